@@ -1,0 +1,78 @@
+"""What every benchmark shares: the clock, the yardstick and the row that it reports.
+
+A benchmark module has a one-line docstring and `run()`, which yields `Row`s.
+"""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+from threadpoolctl import threadpool_limits
+
+from simstudy.core.threads import thread_limit
+
+
+class Row(NamedTuple):
+    case: str
+    ours: str
+    baseline: str
+    result: str
+    target: str
+    met: bool
+
+
+def cpu_seconds(function: Callable[[], object], budget: float = 1.0, warm: bool = True) -> float:
+    """The least CPU time of repeated calls on one core, after one call to warm up."""
+    times: list[float] = []
+    with threadpool_limits(1), thread_limit(1):
+        if warm:
+            function()
+        while not times or (sum(times) < budget and len(times) < 200):
+            started = time.process_time()
+            function()
+            times.append(time.process_time() - started)
+    return min(times)
+
+
+def dense_solve_seconds(order: int) -> float:
+    """The yardstick: one dense symmetric eigenvalue solve."""
+    matrix = np.random.default_rng(order).random((order, order))
+    matrix += matrix.T
+    return cpu_seconds(lambda: scipy.linalg.eigvalsh(matrix))
+
+
+def command(arguments: Sequence[str], **environment: str) -> tuple[float, float]:
+    """Run a command in an empty folder. Return its wall seconds and its peak memory in MB."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            arguments, cwd=folder, env=os.environ | environment, stdout=log, stderr=log
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        if status:
+            log.seek(0)
+            raise RuntimeError(f"{arguments} failed:\n{log.read()}")
+    return seconds, usage.ru_maxrss / 1024
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def speedup(case: str, ours: float, baseline: float, target: float) -> Row:
+    """A row for "at least `target` times as fast as the baseline"."""
+    ratio = baseline / ours
+    shown = f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3g}x"
+    return Row(case, duration(ours), duration(baseline), shown, f"{target:g}x", ratio >= target)
+
+
+def ceiling(case: str, value: float, most: float, unit: str) -> Row:
+    """A row for "no more than `most` seconds, MB or percent"."""
+    shown = f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+    return Row(case, shown, "", "", f"under {most:,g} {unit}", value <= most)

@@ -1,0 +1,1 @@
+"""Hydra configs: the studies, the models and the ways to run in parallel."""

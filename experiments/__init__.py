@@ -1,0 +1,1 @@
+"""The shipped studies, one module each: design, measurement, summary and figures."""

@@ -1,0 +1,95 @@
+"""Describe an object by its parameters, as plain data: for seeds, provenance and reruns."""
+
+import dataclasses
+import hashlib
+import inspect
+import json
+import os
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+TARGET = "_target_"
+
+
+def describe(value: Any) -> Any:
+    """Turn a value into JSON data, with dataclasses and functions as `_target_` configs.
+
+    A dataclass lists only the fields that differ from their defaults, so that adding a field
+    in a later release changes no seed.
+    """
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {str(key): describe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [describe(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted((describe(item) for item in value), key=str)
+    if isinstance(value, partial):
+        positional = {"_args_": value.args} if value.args else {}
+        return {**describe(value.func), **describe(positional | value.keywords)}
+    if inspect.isclass(value) or hasattr(value, "__qualname__"):
+        return {TARGET: _import_path(value), **_captured_numbers(value)}
+    if hasattr(value, "digest"):
+        return {TARGET: _import_path(type(value)), "_digest_": value.digest()}
+    return {TARGET: _import_path(type(value)), **describe(_parameters(value))}
+
+
+def digest(description: Any) -> str:
+    """Hash a description. Key order, and 20 against 20.0, make no difference."""
+    return _hash(description, keep_modules=True)
+
+
+def parameter_digest(description: Any) -> str:
+    """Like `digest`, but blind to the module that a class or function lives in."""
+    return _hash(description, keep_modules=False)
+
+
+def _hash(description: Any, keep_modules: bool) -> str:
+    def canonical(item: Any) -> Any:
+        if isinstance(item, float) and item.is_integer():
+            return int(item)
+        if isinstance(item, list):
+            return [canonical(each) for each in item]
+        if not isinstance(item, dict):
+            return item
+        if TARGET in item and not keep_modules:
+            item = {**item, TARGET: item[TARGET].rpartition(".")[2]}
+        return {key: canonical(each) for key, each in item.items()}
+
+    return hashlib.sha256(json.dumps(canonical(description), sort_keys=True).encode()).hexdigest()
+
+
+def _import_path(named: Any) -> str:
+    return f"{getattr(named, '__module__', None)}.{named.__qualname__}"
+
+
+def _captured_numbers(function: Any) -> dict[str, Any]:
+    """What tells apart the functions made in one loop: the numbers that each has captured."""
+    if not inspect.isfunction(function) or "<" not in function.__qualname__:
+        return {}
+    captured = [*inspect.getclosurevars(function).nonlocals.values()]
+    captured += [*(function.__defaults__ or ()), *function.__code__.co_consts]
+    return {"_numbers_": [float(item) for item in captured if isinstance(item, int | float)]}
+
+
+def _parameters(instance: Any) -> dict[str, Any]:
+    if not dataclasses.is_dataclass(instance):
+        attributes = getattr(instance, "__dict__", {})
+        return {name: value for name, value in attributes.items() if not name.startswith("_")}
+    return {
+        field.name: getattr(instance, field.name)
+        for field in dataclasses.fields(instance)
+        if field.init
+        and (
+            field.default is dataclasses.MISSING
+            or describe(getattr(instance, field.name)) != describe(field.default)
+        )
+    }

@@ -1,0 +1,33 @@
+"""The sizes past which a request is refused before it can exhaust time or memory."""
+
+from typing import NamedTuple
+
+from simstudy.core.errors import LimitError
+
+
+class Limit(NamedTuple):
+    most: int
+    counted: str
+    remedy: str
+
+    def check(self, size: float, subject: str) -> None:
+        """Refuse `size` if it is past the limit. `subject` leads up to the size: "a.nwk holds"."""
+        if not size <= self.most:
+            shown = f"{size:,.0f}" if size < 1e12 else f"{size:.1e}"
+            raise LimitError(
+                f"{subject} {shown} {self.counted}, past the limit of {self.most:,}. {self.remedy}"
+            )
+
+
+TIPS = Limit(20_000_000, "tips in one tree", "Use a smaller tree, or a sample of its tips.")
+NODES = Limit(
+    400_000_000,
+    "nodes in memory at once",
+    "Work in parts, or simulate inside a study, which holds few trees at a time.",
+)
+TREES = Limit(20_000_000, "trees or replicates", "Split the work into several studies.")
+FILE_BYTES = Limit(4_000_000_000, "bytes of text", "Split or thin the file.")
+DISTANCE_TREES = Limit(30_000, "trees in a distance matrix", "Compare a sample of the trees.")
+ALIGNMENT_CELLS = Limit(
+    20_000_000, "alignment cells (sequences x sites)", "Analyse fewer sequences, or gene by gene."
+)

@@ -1,0 +1,1 @@
+"""The shared figure style, and plots that studies reuse."""

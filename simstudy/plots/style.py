@@ -1,0 +1,52 @@
+"""The one figure style."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from string import ascii_lowercase
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+GREY = "#777777"
+# A journal's full page width, in inches.
+PAGE_WIDTH = 7.2
+
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    """Draw and save figures inside this block."""
+    sheet = Path(__file__).with_name("simstudy.mplstyle")
+    with matplotlib.style.context(["default", sheet, {"axes.prop_cycle": cycler(color=COLORS)}]):
+        yield
+
+
+def color(index: int) -> str:
+    return COLORS[index % len(COLORS)]
+
+
+def panels(
+    rows: int = 1, columns: int = 1, height: float = 2.4, width: float = PAGE_WIDTH, **options: Any
+) -> tuple[Figure, np.ndarray]:
+    """A figure and its rows x columns array of axes. `height` is that of one row, in inches."""
+    figure = Figure(figsize=(width, rows * height))
+    return figure, figure.subplots(rows, columns, squeeze=False, **options)
+
+
+def letter_panels(*axes: Axes) -> None:
+    """Mark panels a, b, c, ..."""
+    for letter, panel in zip(ascii_lowercase, axes):
+        panel.set_title(letter, loc="left", fontweight="bold")
+
+
+def literal(text: object) -> str:
+    """A user's label for a figure: a `$` stays a dollar sign, and a legend keeps a leading `_`."""
+    escaped = str(text).replace("$", r"\$")
+    return "\u200b" + escaped if escaped.startswith("_") else escaped

@@ -1,0 +1,39 @@
+"""Node labels packed into one buffer, so that a million of them cost no Python objects."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Labels(NamedTuple):
+    """Label i is the UTF-8 text `text[bounds[i]:bounds[i + 1]]`."""
+
+    text: bytes
+    bounds: np.ndarray
+
+    @classmethod
+    def pack(cls, labels: Iterable[str | None]) -> "Labels":
+        encoded = [b"" if label is None else str(label).encode() for label in labels]
+        return cls(b"".join(encoded), np.cumsum([0, *map(len, encoded)]))
+
+    @classmethod
+    def join(cls, parts: Sequence["Labels"]) -> "Labels":
+        sizes = np.concatenate([[0], *(np.diff(part.bounds) for part in parts)])
+        return cls(b"".join(part.text for part in parts), np.cumsum(sizes))
+
+    def between(self, start: int, stop: int) -> "Labels":
+        bounds = self.bounds[start : stop + 1]
+        return Labels(self.text[bounds[0] : bounds[-1]], bounds - bounds[0])
+
+    def take(self, nodes: np.ndarray) -> "Labels":
+        """The labels of these nodes, in their order."""
+        sizes = np.diff(self.bounds)[nodes]
+        bounds = np.concatenate([[0], np.cumsum(sizes)])
+        positions = np.arange(bounds[-1]) + np.repeat(self.bounds[nodes] - bounds[:-1], sizes)
+        return Labels(np.frombuffer(self.text, np.uint8)[positions].tobytes(), bounds)
+
+    def unpack(self) -> tuple[str, ...]:
+        text = self.text
+        return tuple([text[start:stop].decode() for start, stop in pairwise(self.bounds.tolist())])
