@@ -31,3 +31,13 @@ DISTANCE_TREES = Limit(30_000, "trees in a distance matrix", "Compare a sample o
 ALIGNMENT_CELLS = Limit(
     20_000_000, "alignment cells (sequences x sites)", "Analyse fewer sequences, or gene by gene."
 )
+SHIFT_TIPS = Limit(
+    500_000, "tips for MEDUSA or BAMM", "Analyse a clade, or a sample of tips with `sampling`."
+)
+EIGENGAP_TIPS = Limit(200_000, "tips for the eigengap test", "Analyse a clade or a sample of tips.")
+MEDOID_WORK = Limit(
+    500_000_000,
+    "nodes x modes to cluster",
+    "So many modes have no useful meaning: give a smaller number as `modes`.",
+)
+CHAIN_SAMPLES = Limit(5_000_000, "samples of a Markov chain", "Raise `thinning`.")
