@@ -41,3 +41,6 @@ MEDOID_WORK = Limit(
     "So many modes have no useful meaning: give a smaller number as `modes`.",
 )
 CHAIN_SAMPLES = Limit(5_000_000, "samples of a Markov chain", "Raise `thinning`.")
+JOINED_SEQUENCES = Limit(
+    10_000, "sequences for neighbour joining", "Analyse fewer sequences, or give a starting tree."
+)
