@@ -44,3 +44,8 @@ CHAIN_SAMPLES = Limit(5_000_000, "samples of a Markov chain", "Raise `thinning`.
 JOINED_SEQUENCES = Limit(
     10_000, "sequences for neighbour joining", "Analyse fewer sequences, or give a starting tree."
 )
+SWEEP_JOBS = Limit(10_000, "jobs", "Vary parameters within one study, with a Grid.")
+DISCARDS = Limit(
+    1_000_000, "discards per birth-death tree kept", "Widen the bounds, or fix the number of tips."
+)
+REDRAWS = Limit(3_000, "draws per tree kept", "Widen the bounds, or change the model.")

@@ -1,0 +1,118 @@
+"""What every model offers, and how a user's function becomes one."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from simstudy.core import limits
+from simstudy.core.errors import InputError, check_integer
+from simstudy.models.streams import Streams
+from simstudy.trees.forest import Forest
+from simstudy.trees.tree import Tree
+
+
+class Model(ABC):
+    """A process that generates trees. Each is a frozen dataclass of its parameters."""
+
+    @property
+    @abstractmethod
+    def conditioning(self) -> str:
+        """A sentence saying what the trees are conditioned on."""
+
+    @property
+    def expected_tips(self) -> float:
+        """The mean tip count, or NaN where only simulation can tell."""
+        least, most = self.tip_range
+        return least if least == most else math.nan
+
+    @property
+    def tip_range(self) -> tuple[int, float]:
+        """The fewest and the most tips that a tree can have."""
+        return 1, math.inf
+
+    @abstractmethod
+    def draw(self, streams: Streams) -> Forest:
+        """One tree from each stream. Users call `simulate`."""
+
+    def with_native_bounds(self, min_tips: int | None, max_tips: int | None) -> "Model | None":
+        """This model with bounded tip counts, if it can meet bounds without drawing in vain."""
+        return None
+
+
+ModelLike: TypeAlias = Model | Callable[[np.random.Generator], Tree]
+
+
+class Shorthand(Model):
+    """A model that stands for another, under parameters of its own."""
+
+    @property
+    @abstractmethod
+    def process(self) -> Model:
+        """The model that draws the trees."""
+
+    def __post_init__(self) -> None:
+        _ = self.process  # Building it checks the parameters.
+
+    @property
+    def conditioning(self) -> str:
+        return self.process.conditioning
+
+    @property
+    def expected_tips(self) -> float:
+        return self.process.expected_tips
+
+    @property
+    def tip_range(self) -> tuple[int, float]:
+        return self.process.tip_range
+
+    def draw(self, streams: Streams) -> Forest:
+        return self.process.draw(streams)
+
+
+@dataclass(frozen=True)
+class FunctionModel(Model):
+    """A user's function from a numpy generator to a tree."""
+
+    function: Callable[[np.random.Generator], Tree]
+
+    @property
+    def conditioning(self) -> str:
+        return "As the model's function draws them."
+
+    def draw(self, streams: Streams) -> Forest:
+        trees = [self.function(rng) for rng in streams.generators()]
+        for tree in trees:
+            if not isinstance(tree, Tree):
+                raise InputError(
+                    f"The model's function returned a {type(tree).__name__}, not a Tree. "
+                    "Build one with Tree.from_newick, from_arrays or from_dendropy."
+                )
+        return Forest.of(trees)
+
+
+def as_model(model: ModelLike) -> Model:
+    """Accept a model, or a function `f(rng) -> Tree`."""
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, type) or not callable(model):
+        raise InputError(
+            f"{model!r} is not a model. Give one with its parameters, such as "
+            "Yule(speciation=1, tips=100), or a function from a numpy generator to a Tree."
+        )
+    return FunctionModel(model)
+
+
+def settle(frozen: object, **checked: Any) -> None:
+    """Store checked parameters in a frozen dataclass, in their standard types."""
+    vars(frozen).update(checked)
+
+
+def check_tips(key: str, value: Any, least: int = 1) -> int:
+    """Return `value` as a tip count within the limit."""
+    tips = check_integer(key, value, least)
+    limits.TIPS.check(tips, f"{key} asks for")
+    return tips

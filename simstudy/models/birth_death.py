@@ -1,0 +1,234 @@
+"""Birth-death models. Reconstructed trees are drawn directly, in time linear in their size."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from simstudy.core import limits
+from simstudy.core.errors import InputError, check_choice, check_number
+from simstudy.models.base import Model, Shorthand, check_tips, settle
+from simstudy.models.bounds import check_bounds, narrow, range_in_words, with_notes
+from simstudy.models.combs import forest_from_ages
+from simstudy.models.extinct import add_extinct_lineages
+from simstudy.models.rates import MassExtinction, Rate, check_mass_extinctions, check_rate
+from simstudy.models.sizes import TipLaw
+from simstudy.models.streams import Streams
+from simstudy.models.timeline import Timeline
+from simstudy.trees.forest import Forest
+
+
+@dataclass(frozen=True)
+class BirthDeath(Model):
+    """Lineages split and die at rates that may change with time. Give `age`, `tips` or both.
+
+    Attributes:
+        speciation, extinction: each a number, a curve such as `Exponential`, or a function of
+            the time since the start.
+        age: the time from the start to the present.
+        tips: the number of sampled living tips. Without an age, the rates must be constant, and
+            the age of the founding lineage has a flat prior.
+        start: "crown" starts at the root, with two lineages that both survive. "stem" starts with
+            one, and gives the tree a root edge. Without an age, only that edge differs.
+        sampling: the chance that a living lineage is in the tree.
+        mass_extinctions: any number of `MassExtinction`.
+        min_tips, max_tips: bounds on the number of sampled living tips.
+        complete: whether the tree keeps its extinct lineages.
+    """
+
+    speciation: Rate
+    extinction: Rate = 0.0
+    age: float | None = None
+    tips: int | None = None
+    start: str = "crown"
+    sampling: float = 1.0
+    mass_extinctions: Sequence[MassExtinction] = ()
+    min_tips: int | None = None
+    max_tips: int | None = None
+    complete: bool = False
+
+    def __post_init__(self) -> None:
+        if self.age is None and self.tips is None:
+            raise InputError("A birth-death model needs an age, a number of tips, or both.")
+        check_choice("start", self.start, ["crown", "stem"])
+        check_choice("complete", self.complete, [False, True])
+        age = None if self.age is None else check_number("age", self.age, above=0)
+        settle(
+            self,
+            speciation=check_rate("speciation", self.speciation, age),
+            extinction=check_rate("extinction", self.extinction, age),
+            age=age,
+            tips=None if self.tips is None else check_tips("tips", self.tips, self._founders),
+            sampling=check_number("sampling", self.sampling, above=0, most=1),
+            mass_extinctions=check_mass_extinctions(self.mass_extinctions, age),
+            complete=bool(self.complete),
+            **check_bounds(self.min_tips, self.max_tips),
+        )
+        if self.complete and self.sampling < 1:
+            raise InputError(
+                "A complete tree holds every lineage, so it needs sampling=1. "
+                "To sample its tips, wrap the model in Pruned."
+            )
+        if self._living_range[0] > self._founders and not self.timeline.births.any():
+            raise InputError(f"With speciation 0 no tree reaches {self._living_range[0]} tips.")
+        limits.TIPS.check(self.expected_tips, "The model is expected to give")
+
+    @property
+    def conditioning(self) -> str:
+        tips = f"{range_in_words(*self._living_range)} living tips"
+        if self.age is None:
+            return f"Conditioned on {tips}, with a flat prior on the stem age."
+        survivors = "both crown lineages" if self.start == "crown" else "the stem lineage"
+        size = f" and on {tips}" if self.tips or self._is_bounded else ""
+        return f"Conditioned on {self.start} age {self.age:g}, on survival of {survivors}{size}."
+
+    @property
+    def tip_range(self) -> tuple[int, float]:
+        least, most = self._living_range
+        return least, math.inf if self._has_extinct_tips else most
+
+    @cached_property
+    def expected_tips(self) -> float:
+        """The mean tip count, with the extinct tips of a complete tree."""
+        living = self._expected_living
+        if not self._has_extinct_tips or living > limits.TIPS.most:
+            return living
+        if self.age is not None:
+            return living + self.timeline.expected_extinct(self._founders, living)
+        slower, faster = sorted(self._constant_rates)
+        return living * faster / (faster - slower) if faster > slower else math.inf
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        age = self.age or self._oldest_origin
+        events = [*self.mass_extinctions]
+        if self.sampling < 1:
+            events.append(MassExtinction(age, self.sampling))
+        return Timeline.of(self.speciation, self.extinction, events, age)
+
+    def expected_lineages(self, ages: np.ndarray) -> np.ndarray:
+        """The mean number of lineages at these ages that have sampled living descendants."""
+        timeline = self.timeline.cut(ages)
+        older = 1 - np.interp(ages, timeline.edges, timeline.shares)
+        if self.age is None:
+            lineages = self._expected_living * older
+            # Before the root there is at most the stem, which a tree from the crown lacks.
+            stem_only = lineages * (1 - older) ** (self._expected_living - 1)
+            return lineages if self.start == "stem" else lineages - stem_only
+        lineages = self._founders + (self._expected_living - self._founders) * older
+        return np.where(np.asarray(ages) <= self.age, lineages, 0)
+
+    def with_native_bounds(self, min_tips: int | None, max_tips: int | None) -> Model | None:
+        return None if self._has_extinct_tips else _tighten(self, min_tips, max_tips)
+
+    def draw(self, streams: Streams) -> Forest:
+        tips = np.full(len(streams), self.tips) if self.tips else self._tip_law.draw(streams)
+        trees = forest_from_ages(tips, self._ages(tips, streams), stem=self._keeps_stem)
+        if self._is_bounded:
+            trees = with_notes(trees, discarded=self._tip_law.draw_discards(streams))
+        if self._has_extinct_tips:
+            stem = self.start == "stem"
+            trees = add_extinct_lineages(trees, self.timeline, streams, self.expected_tips, stem)
+        return trees
+
+    def _ages(self, tips: np.ndarray, streams: Streams) -> np.ndarray:
+        """For each tree, the age of its origin and then those of its nodes."""
+        shares = streams.uniforms(tips)
+        ages = self.timeline.node_ages(shares)
+        origins = np.cumsum(tips) - tips
+        if self.age is None:
+            by_tree = ages.reshape(len(streams), -1)
+            oldest = origins + by_tree.argmax(axis=1)
+            ages[origins], ages[oldest] = ages[oldest], ages[origins]
+            return ages
+        ages[origins] = self.age
+        if self.start == "crown":
+            # The origin's draw is spare, and places the root among the nodes.
+            ages[origins + 1 + (shares[origins] * (tips - 1)).astype(int)] = self.age
+        return ages
+
+    @property
+    def _founders(self) -> int:
+        return 2 if self.start == "crown" else 1
+
+    @property
+    def _keeps_stem(self) -> bool:
+        """Without an age the process starts at the stem, so extinct lineages may leave it."""
+        return self.start == "stem" or (self.age is None and self._has_extinct_tips)
+
+    @property
+    def _has_extinct_tips(self) -> bool:
+        return self.complete and bool(self.timeline.deaths.any())
+
+    @property
+    def _is_bounded(self) -> bool:
+        return not self.tips and (self.min_tips, self.max_tips) != (None, None)
+
+    @property
+    def _living_range(self) -> tuple[int, float]:
+        unbounded = (self.tips, self.tips) if self.tips else (self._founders, math.inf)
+        return narrow(unbounded, self.min_tips, self.max_tips)
+
+    @property
+    def _expected_living(self) -> float:
+        return self.tips or self._tip_law.mean
+
+    @cached_property
+    def _tip_law(self) -> TipLaw:
+        law = TipLaw(self._founders, self.timeline.stop_chance, *self._living_range)
+        mean = self._founders / law.stop_chance if law.stop_chance else math.inf
+        if law.most == math.inf or mean == math.inf:
+            limits.TIPS.check(mean, "The model is expected to give")
+        limits.DISCARDS.check(
+            1 / law.acceptance - 1 if law.acceptance else math.inf,
+            f"The model is expected to give {mean:.3g} tips, so that keeping those of "
+            f"{range_in_words(law.least, law.most)} means",
+        )
+        return law
+
+    @property
+    def _constant_rates(self) -> tuple[float, float]:
+        assert not callable(self.speciation) and not callable(self.extinction)
+        return self.speciation, self.extinction
+
+    @property
+    def _oldest_origin(self) -> float:
+        """An age that no origin reaches in double precision, which stands in for infinity."""
+        speciation, extinction = self._constant_rates
+        check_number("speciation", speciation, above=0)
+        net_rate = max(abs(speciation - extinction), 1e-20 * speciation * self.sampling)
+        return (80 - math.log(self.sampling)) / net_rate
+
+
+@dataclass(frozen=True)
+class Yule(Shorthand):
+    """Pure birth: `BirthDeath` without extinction, whose parameters these are."""
+
+    speciation: Rate = 1.0
+    age: float | None = None
+    tips: int | None = None
+    start: str = "crown"
+    sampling: float = 1.0
+    min_tips: int | None = None
+    max_tips: int | None = None
+
+    def __post_init__(self) -> None:
+        settle(self, **{name: getattr(self.process, name) for name in self.__dataclass_fields__})
+
+    @cached_property
+    def process(self) -> BirthDeath:
+        return BirthDeath(**{name: getattr(self, name) for name in self.__dataclass_fields__})
+
+    def with_native_bounds(self, min_tips: int | None, max_tips: int | None) -> Model:
+        return _tighten(self, min_tips, max_tips)
+
+
+def _tighten(model: BirthDeath | Yule, min_tips: int | None, max_tips: int | None) -> Model:
+    return dataclasses.replace(
+        model,
+        min_tips=max(filter(None, [model.min_tips, min_tips]), default=None),
+        max_tips=min(filter(None, [model.max_tips, max_tips]), default=None),
+    )

@@ -1,0 +1,109 @@
+"""Keep only the trees of a model whose tip count lies within bounds."""
+
+import math
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from simstudy.core import limits
+from simstudy.core.errors import InputError, check_integer
+from simstudy.models.base import Model, ModelLike, as_model, check_tips, settle
+from simstudy.models.streams import Streams
+from simstudy.trees.forest import Forest
+
+
+def with_tip_bounds(
+    model: ModelLike, min_tips: int | None = None, max_tips: int | None = None
+) -> ModelLike:
+    """The model without its trees of fewer than `min_tips` or more than `max_tips` tips.
+
+    `forest.notes["discarded"]` then counts the trees passed over before each one kept. A model
+    that always meets the bounds is returned as it is.
+    """
+    process = as_model(model)
+    bounds = check_bounds(min_tips, max_tips)
+    least, most = narrow(process.tip_range, **bounds)
+    if (least, most) == process.tip_range:
+        return model
+    return process.with_native_bounds(**bounds) or Bounded(model, **bounds)
+
+
+def check_bounds(min_tips: Any, max_tips: Any) -> dict[str, int | None]:
+    """Return the bounds by name, each an int or None."""
+    return {
+        "min_tips": None if min_tips is None else check_tips("min_tips", min_tips, least=0),
+        "max_tips": None if max_tips is None else check_integer("max_tips", max_tips, least=1),
+    }
+
+
+def narrow(
+    tip_range: tuple[int, float], min_tips: int | None, max_tips: int | None
+) -> tuple[int, float]:
+    """The part of a model's range of tip counts that lies within the bounds."""
+    least, most = max(tip_range[0], min_tips or 0), min(tip_range[1], max_tips or math.inf)
+    if least > most:
+        raise InputError(
+            f"No tree can meet min_tips={min_tips} and max_tips={max_tips}: "
+            f"the model's trees have {range_in_words(*tip_range)} tips."
+        )
+    return least, most
+
+
+def range_in_words(least: int, most: float) -> str:
+    if most == math.inf:
+        return f"at least {least:,}"
+    return f"{least:,}" if least == most else f"{least:,} to {most:,}"
+
+
+@dataclass(frozen=True)
+class Bounded(Model):
+    """Draws from `source` until a tree is within the bounds. Build it with `with_tip_bounds`."""
+
+    source: ModelLike
+    min_tips: int | None = None
+    max_tips: int | None = None
+
+    def __post_init__(self) -> None:
+        settle(self, **check_bounds(self.min_tips, self.max_tips))
+        _ = self.tip_range  # Refuses bounds that cannot be met.
+
+    @property
+    def conditioning(self) -> str:
+        kept = f"Only trees of {range_in_words(*self.tip_range)} tips are kept."
+        return f"{as_model(self.source).conditioning} {kept}"
+
+    @property
+    def tip_range(self) -> tuple[int, float]:
+        return narrow(as_model(self.source).tip_range, self.min_tips, self.max_tips)
+
+    def draw(self, streams: Streams) -> Forest:
+        source = as_model(self.source)
+        least, most = self.tip_range
+        kept = {}
+        discarded = np.zeros(len(streams), np.int64)
+        waiting = np.arange(len(streams))
+        drawn = drawn_tips = 0
+        for attempt in count():
+            trees = source.draw(streams.fork(attempt, waiting))
+            fits = (least <= trees.n_tips) & (trees.n_tips <= most)
+            kept |= dict(zip(waiting[fits].tolist(), trees[fits]))
+            discarded[waiting] += ~fits + trees.notes.get("discarded", np.zeros(len(trees), int))
+            waiting = waiting[~fits]
+            if not waiting.size:
+                break
+            drawn, drawn_tips = drawn + len(trees), drawn_tips + trees.n_tips.sum()
+            limits.REDRAWS.check(
+                drawn / (len(kept) + 1),
+                f"The model's trees average {drawn_tips / drawn:,.0f} tips, and finding one of "
+                f"{range_in_words(least, most)} took over",
+            )
+        forest = Forest.of(kept[position] for position in range(len(streams)))
+        return with_notes(forest, discarded=discarded)
+
+
+def with_notes(forest: Forest, **notes: Any) -> Forest:
+    """The same trees with more notes."""
+    arrays = forest.offsets, forest.parent, forest.length
+    return Forest(*arrays, forest.packed_labels, forest.has_lengths, {**forest.notes, **notes})

@@ -1,0 +1,186 @@
+"""A birth-death history as cells of constant rates, and the law of node ages that follows.
+
+Let N(a) be the mean number of sampled descendants of a lineage alive at age a, and
+F(a) = 1 + the integral of speciation * N from 0 to a. A lineage that has sampled descendants has a
+geometric number of them, with mean F(a). The ages of the nodes between them are independent, with
+a distribution function proportional to 1 - 1 / F.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from simstudy.core.errors import InputError
+from simstudy.core.jit import kernel
+from simstudy.models.rates import MassExtinction, Rate, knots, rate_at
+
+# A cell is split until the rates' change across it, times its width, is below this share of a
+# lineage's expected events. Mean tip counts are then right to about six digits.
+TOLERANCE = 1e-7
+MOST_CELLS = 100_000
+# Simpson's rule, with its ends just inside the cell so that a step on an edge is not seen.
+POINTS = np.array([[1e-9], [0.5], [1 - 1e-9]])
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Cells from the present back to the start.
+
+    A mass extinction, or the sampling of tips, is a cell of no width and so is exact at any time.
+
+    Attributes:
+        edges: the ages between which the cells lie, rising from 0.
+        births, deaths: the integral of each rate over each cell.
+    """
+
+    edges: np.ndarray
+    births: np.ndarray
+    deaths: np.ndarray
+
+    @classmethod
+    def of(
+        cls, speciation: Rate, extinction: Rate, events: Sequence[MassExtinction], age: float
+    ) -> "Timeline":
+        times = np.array([event.time for event in events])
+        cuts = np.unique(np.concatenate([knots(speciation, age), knots(extinction, age), times]))
+        starts, births, deaths = _cells(speciation, extinction, cuts)
+        starts = np.append(times, starts)
+        # Being stable, the sort puts an event before the cell that starts with it.
+        order = np.argsort(starts, kind="stable")[::-1]
+        return cls(
+            np.append(0, age - starts[order]),
+            np.append(np.zeros(times.size), births)[order],
+            np.append([-math.log(event.survival) for event in events], deaths)[order],
+        )
+
+    @cached_property
+    def log_descendants(self) -> np.ndarray:
+        """ln N at each edge."""
+        return np.append(0, np.cumsum(self.births - self.deaths))
+
+    @cached_property
+    def log_gains(self) -> np.ndarray:
+        """ln of what each cell adds to F."""
+        growth = self.births - self.deaths
+        size = np.maximum(np.abs(growth), 1e-300)
+        peak = self.log_descendants[:-1] + np.maximum(growth, 0)
+        with np.errstate(divide="ignore"):
+            return peak + np.log(self.births * (-np.expm1(-size) / size))
+
+    @cached_property
+    def log_nodes(self) -> np.ndarray:
+        """ln(F - 1) at each edge: the mean count of nodes below a surviving lineage."""
+        return np.logaddexp.accumulate(np.append(-np.inf, self.log_gains))
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """The share of nodes younger than each edge."""
+        log_chance = -np.logaddexp(0, -self.log_nodes)
+        if log_chance[-1] == -np.inf:
+            return self.edges / self.edges[-1]
+        return np.exp(log_chance - log_chance[-1])
+
+    @property
+    def stop_chance(self) -> float:
+        """1 / F at the start: the chance that a surviving lineage leaves one tip only."""
+        return math.exp(-np.logaddexp(0, self.log_nodes[-1]))
+
+    @cached_property
+    def _inverse(self) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
+        """What `_node_ages` needs besides the shares."""
+        with np.errstate(all="ignore"):
+            cells = [
+                self.edges[:-1],
+                np.diff(self.edges),
+                np.exp(self.log_nodes[:-1]),
+                np.exp(-self.log_descendants[:-1]) / self.births,
+                self.births - self.deaths,
+            ]
+        slots = 2 * self.births.size
+        guide = np.searchsorted(self.shares[1:], np.arange(slots + 1) / slots)
+        go_on_chance = math.exp(-np.logaddexp(0, -self.log_nodes[-1]))
+        return go_on_chance, self.shares, guide, np.column_stack(cells)
+
+    def node_ages(self, shares: np.ndarray) -> np.ndarray:
+        """The ages below which these shares of the nodes lie."""
+        return _node_ages(shares, *self._inverse)
+
+    def cut(self, ages: np.ndarray) -> "Timeline":
+        """The same history with more edges, at which its laws can be read."""
+        return self._cut(np.interp(ages, self.edges, np.arange(self.edges.size)))
+
+    def _cut(self, positions: np.ndarray) -> "Timeline":
+        old = np.arange(self.edges.size)
+        new = np.union1d(old, positions)
+        cell, share = new[:-1].astype(int), np.diff(new)
+        edges = np.interp(new, old, self.edges)
+        return Timeline(edges, self.births[cell] * share, self.deaths[cell] * share)
+
+    def expected_extinct(self, founders: int, living: float) -> float:
+        """The mean count of extinct tips in a complete tree with this many living, to about 1%."""
+        events = np.append(0, np.cumsum(self.births + self.deaths))
+        if not self.deaths.any():
+            return 0.0
+        marks = np.append(np.linspace(0, 1, 2000), np.geomspace(1e-12, 1, 2000)) * events[-1]
+        fine = self._cut(np.interp(marks, events, np.arange(events.size)))
+        log_f = np.logaddexp(0, fine.log_nodes)
+        lineages = 2 * founders + (living - founders) * (1 - fine.shares)
+        with np.errstate(divide="ignore", over="ignore"):
+            # ln(F(start) - F), summed from the start so that nothing cancels.
+            log_rest = np.logaddexp.accumulate(np.append(fine.log_gains, -np.inf)[::-1])[::-1]
+            doomed = lineages * np.exp(log_f - fine.log_descendants + log_rest - log_f[-1])
+        dying = fine.deaths > 0
+        return float(fine.deaths[dying] @ (doomed[:-1] + doomed[1:])[dying] / 2)
+
+
+def _cells(speciation: Rate, extinction: Rate, cuts: np.ndarray) -> np.ndarray:
+    """Split time until the rates are level in each cell. Rows: start, births, deaths."""
+    starts, widths = cuts[:-1], np.diff(cuts)
+    done, count, events = [], 0, 0.0
+    while starts.size:
+        times = starts + POINTS * widths
+        rates = np.array(
+            [rate_at("speciation", speciation, times), rate_at("extinction", extinction, times)]
+        )
+        integrals = (rates[:, 1] + (rates[:, 0] + rates[:, 2] - 2 * rates[:, 1]) / 6) * widths
+        allowed = TOLERANCE * max(1, events + integrals.sum())
+        pieces = np.ceil(np.sqrt(np.ptp(rates, axis=1).sum(axis=0) * widths / allowed))
+        level = pieces <= 1
+        done.append(np.vstack([starts, integrals]).compress(level, axis=1))
+        count, events = count + level.sum(), events + done[-1][1:].sum()
+        # Few pieces at a time close in on a jump cheaply.
+        pieces = np.minimum(pieces[~level], 32).astype(int)
+        if count + pieces.sum() > MOST_CELLS + cuts.size:
+            raise InputError(
+                "The rates change too often to be integrated. Give smoother functions, "
+                "or their steps as a Piecewise curve."
+            )
+        within = np.arange(pieces.sum()) - np.repeat(np.cumsum(pieces) - pieces, pieces)
+        widths = np.repeat(widths[~level] / pieces, pieces)
+        starts = np.repeat(starts[~level], pieces) + within * widths
+    return np.hstack(done)
+
+
+@kernel
+def _node_ages(
+    wanted: np.ndarray,
+    go_on_chance: float,
+    shares: np.ndarray,
+    guide: np.ndarray,
+    cells: np.ndarray,
+) -> np.ndarray:
+    ages = np.empty(wanted.size)
+    for node in range(wanted.size):
+        cell = guide[int(wanted[node] * (guide.size - 1))]
+        while shares[cell + 1] < wanted[node]:
+            cell += 1
+        chance = wanted[node] * go_on_chance
+        part = (chance / (1 - chance) - cells[cell, 2]) * cells[cell, 3]
+        growth = cells[cell, 4]
+        if growth != 0:
+            part = np.log1p(max(part * growth, -1.0)) / growth
+        ages[node] = cells[cell, 0] + cells[cell, 1] * min(part, 1.0)
+    return ages
