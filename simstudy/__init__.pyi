@@ -20,6 +20,13 @@ from .sites import site_influence as site_influence
 from .spectra import eigenvalues as eigenvalues
 from .spectra import profiles as profiles
 from .stats import statistics as statistics
+from .study import Grid as Grid
+from .study import open_results as open_results
+from .study import performance as performance
+from .study import replicate_tree as replicate_tree
+from .study import rerun as rerun
+from .study import run_experiment as run_experiment
+from .study import run_study as run_study
 from .trees import Forest as Forest
 from .trees import Tree as Tree
 from .trees import read_trees as read_trees

@@ -19,6 +19,11 @@ class LimitError(InputError):
     """The request is larger than a limit in `simstudy.core.limits`."""
 
 
+def error_text(error: BaseException) -> str:
+    """An error in one line. Ours explain themselves; others need their type."""
+    return str(error) if isinstance(error, SimstudyError) else f"{type(error).__name__}: {error}"
+
+
 def check_choice(key: str, value: Any, choices: Iterable[Any]) -> None:
     """Refuse a value that is not among the choices, suggesting the nearest."""
     choices = list(choices)

@@ -53,3 +53,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
     except OSError as error:
         raise SimstudyError(f"{path} cannot be written: {error.strerror or error}.") from None
+
+
+def write_text(text: str, path: PathLike) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(text.encode())

@@ -1,0 +1,5 @@
+"""Running studies: conditions x replicates x methods in, one labelled dataset out."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

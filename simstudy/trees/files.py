@@ -13,6 +13,7 @@ from simstudy.trees.newick import format_newick, read_newick
 
 NEXUS_START = re.compile(r"\s*+(?:\[[^\]]*\]\s*)*+#NEXUS", re.IGNORECASE)
 XML_START = re.compile(r"\s*+<[?!a-zA-Z]")
+EDGE_WITHOUT_LENGTH = re.compile(r"<(?:\w+:)?(?:root)?edge\b(?![^>]*\slength\s*=)")
 NEXUS_SUFFIXES = (".nex", ".nexus", ".nxs", ".trees")
 
 
@@ -44,6 +45,8 @@ def _read_nexml(text: str, source: str, missing_length: float | None) -> Forest:
 
     from simstudy.trees.exchange import from_dendropy
 
+    # DendroPy would read a missing length as 0. NaN marks it, which a tree of integers cannot hold.
+    text = EDGE_WITHOUT_LENGTH.sub(r'\g<0> length="nan"', text).replace(":IntTree", ":FloatTree")
     try:
         data = dendropy.DataSet.get(data=text, schema="nexml", case_sensitive_taxon_labels=True)
         trees = [tree for block in data.tree_lists for tree in block]

@@ -1,0 +1,3 @@
+# The workers of a running Dask scheduler, at parallel.address=tcp://HOST:PORT.
+backend: dask
+address: null

@@ -1,0 +1,5 @@
+import sys
+
+from simstudy.cli import main
+
+sys.exit(main())

@@ -1,0 +1,13 @@
+from . import performance as performance
+from .conditions import Grid as Grid
+from .custom import run_study as run_study
+from .experiment import redraw as redraw
+from .experiment import run_experiment as run_experiment
+from .failures import StudyError as StudyError
+from .replay import replicate_tree as replicate_tree
+from .replay import rerun as rerun
+from .results import open_results as open_results
+from .runner import Runner as Runner
+from .steps import Batched as Batched
+from .tree_files import TreeFiles as TreeFiles
+from .tree_files import read_tree_files as read_tree_files

@@ -1,0 +1,46 @@
+"""A study that needs no module of its own: conditions, measures and methods are all there is."""
+
+import sys
+from typing import Any
+
+import xarray as xr
+
+from simstudy.core.files import PathLike
+from simstudy.study.experiment import run_experiment
+from simstudy.study.runner import Runner
+
+
+def measure(
+    run: Runner,
+    conditions: Any,
+    replicates: int | None = None,
+    measures: Any = None,
+    methods: Any = None,
+) -> xr.Dataset:
+    return run(conditions, replicates, measures=measures, methods=methods)
+
+
+def run_study(
+    conditions: Any,
+    replicates: int | None = None,
+    *,
+    measures: Any = None,
+    methods: Any = None,
+    seed: int = 1,
+    output: PathLike | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> xr.Dataset:
+    """Apply measures and methods to every replicate of every condition.
+
+    `Runner.__call__` describes the first four arguments, and `run_experiment` the rest.
+    """
+    design = {
+        "conditions": conditions,
+        "replicates": replicates,
+        "measures": measures,
+        "methods": methods,
+    }
+    return run_experiment(
+        sys.modules[__name__], seed=seed, output=output, jobs=jobs, scheduler=scheduler, **design
+    )

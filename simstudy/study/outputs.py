@@ -1,0 +1,64 @@
+"""Write what is made from a result: its summary, figures and other files."""
+
+import json
+import warnings
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from simstudy.core.files import replacing, write_text
+from simstudy.study import performance
+
+SUMMARY = "summary.csv"
+# A spreadsheet would run a cell that starts with one of these as a formula.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def summarize(study: ModuleType, results: xr.Dataset) -> pd.DataFrame:
+    return getattr(study, "summarize", performance.means)(results)
+
+
+def write_outputs(study: ModuleType, results: xr.Dataset, folder: Path) -> None:
+    failures = json.loads(results.attrs["failures"])
+    if failures:
+        write_csv(pd.DataFrame(failures), folder / "failures.csv")
+    else:
+        (folder / "failures.csv").unlink(missing_ok=True)
+    write_csv(summarize(study, results), folder / SUMMARY)
+    if hasattr(study, "files"):
+        for name, content in study.files(results).items():
+            if isinstance(content, pd.DataFrame):
+                write_csv(content, folder / name)
+            else:
+                write_text(content, folder / name)
+    if hasattr(study, "figures"):
+        _write_figures(study, results, folder)
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write a table in which text stays text, also for a spreadsheet."""
+    table = table.reset_index(drop=not any(table.index.names))
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        table[name] = table[name].map(_as_text)
+    write_text(table.rename(columns=_as_text).to_csv(index=False, lineterminator="\n"), path)
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+
+
+def _write_figures(study: ModuleType, results: xr.Dataset, folder: Path) -> None:
+    from simstudy.plots.style import figure_style
+
+    with figure_style(), warnings.catch_warnings():
+        # A label in a script that the font lacks would warn once for each of its letters.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        for name, figure in study.figures(results).items():
+            for suffix in ("png", "pdf"):
+                with replacing(folder / f"{name}.{suffix}") as temporary:
+                    figure.savefig(temporary)
+                # The layout is found once, which is half of the time.
+                figure.set_layout_engine("none")

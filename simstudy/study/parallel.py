@@ -1,0 +1,144 @@
+"""Run blocks here, in worker processes, or on a Dask cluster."""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import cloudpickle
+import joblib
+
+from simstudy.core import jit, progress
+from simstudy.core.errors import InputError, SimstudyError, check_choice, check_integer
+from simstudy.core.threads import available_threads, thread_limit
+from simstudy.study.blocks import Block, Outcome, Schedule
+from simstudy.study.fingerprints import versions
+
+# About what it costs to start workers. Unless told otherwise, smaller studies do without them.
+STARTUP_SECONDS = 1.5
+WORKER_DIED = (
+    "A worker process died, perhaps for lack of memory. Finished work is saved: "
+    "run the same command to continue, with fewer jobs if memory was short."
+)
+
+
+@dataclass
+class Workers:
+    """Where a study runs. `jobs=None` uses every core, once the work has proved long enough."""
+
+    jobs: int | None = None
+    backend: str = "local"
+    address: str | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("parallel.backend", self.backend, ("local", "dask"))
+        if self.jobs == -1:
+            self.jobs = available_threads()
+        if self.jobs is not None:
+            self.jobs = check_integer("jobs", self.jobs, 1)
+        if self.backend == "dask" and not self.address:
+            raise InputError("parallel.address is not set: give the Dask scheduler's address.")
+        self._busy_seconds = 0.0
+
+    def run(
+        self, schedule: Schedule, user_modules: Iterable[str]
+    ) -> Generator[Outcome, None, None]:
+        """Yield each block's outcome as it is finished."""
+        blocks = schedule.blocks()
+        while schedule.remaining and self._stays_here(schedule):
+            with thread_limit(self.jobs or available_threads()):
+                outcome = next(blocks).run()
+            self._busy_seconds += outcome.seconds
+            schedule.record(outcome)
+            yield outcome
+        if not schedule.remaining:
+            return
+        with self._backend(), _pickled_by_value(user_modules):
+            schedule.workers = joblib.effective_n_jobs(None)
+            parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
+            tasks = (
+                joblib.delayed(_run_in_worker)(_pack(block), versions()["source"], number == 0)
+                for number, block in zip(count(), blocks)
+            )
+            try:
+                for outcome in parallel(tasks):
+                    schedule.record(outcome)
+                    yield outcome
+            except BrokenExecutor:
+                raise SimstudyError(WORKER_DIED) from None
+
+    def _stays_here(self, schedule: Schedule) -> bool:
+        if self.backend == "dask":
+            return False
+        # A single replicate can still use every core, through threads.
+        if (self.jobs or available_threads()) == 1 or schedule.remaining == 1:
+            return True
+        ahead = schedule.remaining * schedule.latest_pace
+        is_short = self._busy_seconds < STARTUP_SECONDS or 0 < ahead < 2 * STARTUP_SECONDS
+        return self.jobs is None and is_short
+
+    def _backend(self) -> AbstractContextManager[Any]:
+        if self.backend == "dask":
+            try:
+                from simstudy.study.dask_backend import connected
+            except ImportError:
+                raise InputError("parallel=dask needs simstudy's `dask` extra.") from None
+            return connected(str(self.address))
+        return joblib.parallel_config(  # type: ignore[no-any-return]
+            "loky",
+            n_jobs=self.jobs or available_threads(),
+            inner_max_num_threads=1,
+            initializer=_start_worker,
+            initargs=(os.getpid(),),
+        )
+
+
+@contextmanager
+def _pickled_by_value(module_names: Iterable[str]) -> Iterator[None]:
+    """Send the user's code itself, so that no worker runs an older or a newer copy of the file."""
+    with ExitStack() as stack:
+        for name in set(module_names) - cloudpickle.list_registry_pickle_by_value():
+            if name in sys.modules:
+                cloudpickle.register_pickle_by_value(sys.modules[name])
+                stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+        yield
+
+
+def _pack(block: Block) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(block))
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(
+            f"The study cannot be sent to workers: {error}. Open such things inside the method, "
+            "or use jobs=1."
+        ) from None
+
+
+def _start_worker(coordinator: int) -> None:
+    def end_with_coordinator() -> None:
+        while os.getppid() == coordinator:
+            time.sleep(0.5)
+        os._exit(1)
+
+    # The coordinator answers Ctrl-C for all, and after `kill -9` no worker is left behind.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.getppid() == coordinator:
+        threading.Thread(target=end_with_coordinator, daemon=True).start()
+
+
+def _run_in_worker(packed: bytes, source: str, is_first: bool) -> Outcome:
+    if versions()["source"] != source:
+        raise SimstudyError("A worker has another version of simstudy. Restart it with this one.")
+    jit.notice.due &= is_first
+    progress.hidden.set(True)
+    with thread_limit(1):
+        block: Block = pickle.loads(packed)
+        return block.run()

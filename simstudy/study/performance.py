@@ -1,0 +1,162 @@
+"""Performance measures, each with its Monte Carlo standard error (MCSE).
+
+Each takes one value per replicate, as an array or along `dim` of a DataArray, and returns a Dataset
+of `estimate`, `mcse`, and the counts of `usable` and `missing` (NaN) replicates. The formulas are
+those usual for simulation studies: binomial for a proportion, normal theory for a standard
+deviation, and the delta method for a root.
+"""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from simstudy.core.errors import InputError
+
+Dims: TypeAlias = str | Sequence[Hashable]
+
+
+def mean(values: Any, dim: Dims = "replicate") -> xr.Dataset:
+    """The mean, with MCSE s / sqrt(n)."""
+    values = _labelled(values, dim).astype(float)
+    usable = values.count(dim)
+    estimate = values.sum(dim) / usable.where(usable > 0)
+    variance = ((values - estimate) ** 2).sum(dim) / (usable - 1).where(usable > 1)
+    parts = {
+        "estimate": estimate,
+        "mcse": np.sqrt(variance / usable),
+        "usable": usable,
+        "missing": values.isnull().sum(dim),
+    }
+    return xr.Dataset(parts).drop_attrs()
+
+
+def bias(estimates: Any, truth: Any, dim: Dims = "replicate") -> xr.Dataset:
+    """The mean error."""
+    return mean(_errors(estimates, truth, dim), dim)
+
+
+def empirical_se(estimates: Any, dim: Dims = "replicate") -> xr.Dataset:
+    """The standard deviation s, with MCSE s / sqrt(2 (n - 1))."""
+    result = mean(estimates, dim)
+    deviation = result.mcse * np.sqrt(result.usable)
+    return result.assign(
+        estimate=deviation, mcse=deviation / np.sqrt(2 * (result.usable - 1).clip(1))
+    )
+
+
+def rmse(estimates: Any, truth: Any, dim: Dims = "replicate") -> xr.Dataset:
+    """The root of the mean squared error."""
+    squared = mean(_errors(estimates, truth, dim) ** 2, dim)
+    root = np.sqrt(squared.estimate)
+    return squared.assign(estimate=root, mcse=squared.mcse / (2 * xr.where(root > 0, root, 1)))
+
+
+def mean_absolute_error(estimates: Any, truth: Any, dim: Dims = "replicate") -> xr.Dataset:
+    return mean(abs(_errors(estimates, truth, dim)), dim)
+
+
+def proportion(outcomes: Any, dim: Dims = "replicate", *, given: Any = None) -> xr.Dataset:
+    """The share of true outcomes, such as power or accuracy, with MCSE sqrt(p (1 - p) / n).
+
+    A comparison with NaN is false, which would count a failure as a miss. Pass the values that
+    were compared as `given` to leave those replicates out: `proportion(p < 0.05, given=p)`.
+    """
+    outcomes = _labelled(outcomes, dim)
+    if given is not None:
+        outcomes = outcomes.where(_labelled(given, dim).notnull())
+    if not (outcomes.isin([0, 1]) | outcomes.isnull()).all():
+        raise InputError("A proportion needs outcomes that are true, false or NaN.")
+    result = mean(outcomes, dim)
+    return result.assign(mcse=np.sqrt(result.estimate * (1 - result.estimate) / result.usable))
+
+
+def coverage(lower: Any, upper: Any, truth: Any, dim: Dims = "replicate") -> xr.Dataset:
+    """The share of intervals that hold the truth."""
+    above, below = _errors(upper, truth, dim), _errors(lower, truth, dim)
+    known = above.where(below.notnull())
+    return proportion((below <= 0) & (above >= 0), dim, given=known)
+
+
+def correlation(x: Any, y: Any, dim: str = "replicate", ranks: bool = False) -> xr.Dataset:
+    """Pearson's correlation, or with `ranks` Spearman's, with the jackknife's MCSE."""
+    x, y = _labelled(x, dim), _labelled(y, dim)
+    estimate, mcse = xr.apply_ufunc(
+        _jackknifed_correlation,
+        x,
+        y,
+        kwargs={"ranks": ranks},
+        input_core_dims=[[dim], [dim]],
+        output_core_dims=[[], []],
+        vectorize=True,
+        keep_attrs=False,
+    )
+    return mean(x + y, dim).assign(estimate=estimate, mcse=mcse)
+
+
+def table(**measures: xr.Dataset) -> pd.DataFrame:
+    """One tidy table: a row per measure and label, with its estimate, MCSE and counts."""
+    frames = [_frame(result).assign(measure=name) for name, result in measures.items()]
+    joined = pd.concat(frames, ignore_index=True)
+    last = ["measure", "estimate", "mcse", "usable", "missing"]
+    return joined[[name for name in joined if name not in last] + last]
+
+
+def formatted(result: xr.Dataset, spec: str = ".3g") -> xr.DataArray:
+    """Each estimate as text, "0.85 ± 0.02", for a terminal or a figure."""
+
+    def text(estimate: float, mcse: float) -> str:
+        if np.isnan(estimate):
+            return "undefined"
+        return f"{estimate:{spec}}" + ("" if np.isnan(mcse) else f" ± {mcse:{spec}}")
+
+    texts = np.vectorize(text, otypes=[object])(result.estimate.values, result.mcse.values)
+    return result.estimate.copy(data=texts)
+
+
+def means(results: xr.Dataset) -> pd.DataFrame:
+    """The table of the mean of every number that a result holds per replicate."""
+    numbers = {
+        str(name): mean(variable)
+        for name, variable in results.data_vars.items()
+        if "replicate" in variable.dims and variable.dtype != object
+    }
+    return table(**numbers) if numbers else pd.DataFrame()
+
+
+def _frame(result: xr.Dataset) -> pd.DataFrame:
+    result = result.reset_coords(drop=True)
+    if result.dims:
+        return result.to_dataframe().reset_index()
+    return pd.DataFrame([{name: value.item() for name, value in result.items()}])
+
+
+def _labelled(values: Any, dim: Dims) -> xr.DataArray:
+    if isinstance(values, xr.DataArray):
+        return values
+    return xr.DataArray(np.asarray(values, float), dims=[dim] if np.ndim(values) else [])
+
+
+def _errors(estimates: Any, truth: Any, dim: Dims) -> xr.DataArray:
+    return _labelled(estimates, dim).astype(float) - _labelled(truth, dim)
+
+
+def _jackknifed_correlation(x: np.ndarray, y: np.ndarray, ranks: bool) -> tuple[float, float]:
+    usable = np.isfinite(x) & np.isfinite(y)
+    x, y = x[usable], y[usable]
+    size = x.size
+    # Values that differ by round-off alone, such as a fixed age, correlate with nothing.
+    if size < 4 or any(np.ptp(each) <= 1e-12 * np.abs(each).max() for each in (x, y)):
+        return np.nan, np.nan
+    if ranks:
+        x, y = (pd.Series(each).rank().to_numpy() for each in (x, y))
+    x, y = x - x.mean(), y - y.mean()
+    share = size / (size - 1)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        left_out = (x @ y - share * x * y) / np.sqrt(
+            (x @ x - share * x**2) * (y @ y - share * y**2)
+        )
+        return x @ y / np.sqrt((x @ x) * (y @ y)), np.sqrt((size - 1) * left_out.var())

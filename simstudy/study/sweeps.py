@@ -1,0 +1,133 @@
+"""A sweep: one run for each combination of values, joined into one dataset."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from simstudy.core.description import digest
+from simstudy.core.errors import SimstudyError, error_text
+from simstudy.core.files import write_text
+from simstudy.study.experiment import run_config
+from simstudy.study.folders import claimed
+from simstudy.study.outputs import SUMMARY, write_csv
+from simstudy.study.parallel import Workers
+from simstudy.study.results import RESULTS, open_run, provenance, save_results
+from simstudy.study.tables import Table, lay_out
+
+MANIFEST = "sweep.json"
+ERROR = "error.txt"
+UNFINISHED = "the job ended without a result"
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The values of each swept key, and a config per job, with the last key changing fastest."""
+
+    axes: dict[str, list[Any]]
+    configs: list[dict[str, Any]]
+
+    @classmethod
+    def load(cls, folder: Path) -> "Sweep":
+        return cls(**json.loads((folder / MANIFEST).read_bytes()))
+
+    @classmethod
+    def of(cls, results: xr.Dataset) -> "Sweep":
+        return cls(json.loads(results.attrs["swept"]), json.loads(results.attrs["jobs"]))
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The whole sweep as one config, which a wider sweep extends."""
+        shared = self.configs[0] if "experiment" not in self.axes else {"study": "several"}
+        swept = {key.split(".")[0] for key in self.axes}
+        fixed = {key: value for key, value in shared.items() if key not in swept}
+        return fixed | {"swept": self.axes}
+
+    def labels(self) -> Iterator[dict[str, Any]]:
+        return (dict(zip(self.axes, values)) for values in product(*self.axes.values()))
+
+    def folders(self, folder: Path) -> list[Path]:
+        """A job's folder follows from its config, so a wider sweep finds its earlier work."""
+        return [folder / f"job-{digest(config)[:10]}" for config in self.configs]
+
+    def run(self, folder: Path, launch: Callable[[list[Path]], None]) -> xr.Dataset:
+        """Have `launch` run the jobs in their folders, then save the joined result and summary."""
+        folders = self.folders(folder)
+        with claimed(folder, self.config):
+            write_text(json.dumps(asdict(self)), folder / MANIFEST)
+            # Each job is taken to have failed until it says otherwise, as a killed one cannot.
+            for job in folders:
+                _record_error(job, UNFINISHED)
+            launch(folders)
+            results = self.combine(folder)
+            save_results(results, folder / RESULTS)
+            self._join_summaries(folder)
+        failed = [
+            f"  {' '.join(f'{key}={value}' for key, value in label.items())}: {error}"
+            for label, error in zip(self.labels(), map(_error, folders))
+            if error
+        ]
+        if failed:
+            head = f"{len(failed)} of {len(folders)} jobs failed. The others are saved in {folder}."
+            raise SimstudyError("\n".join([head, *failed]))
+        return results
+
+    def combine(self, folder: Path) -> xr.Dataset:
+        folders = self.folders(folder)
+        runs = [open_run(job) or xr.Dataset() for job in folders]
+        cells = [Table.of(run, "") for run in runs]
+        for cell, run, job in zip(cells, runs, folders):
+            cell.put("job_folder", (), job.name)
+            cell.put("job_error", (), _error(job))
+            cell.put(
+                "job_attributes", (), json.dumps(run.attrs, default=lambda each: each.tolist())
+            )
+        taken = {name for run in runs for name in (*run.variables, *run.dims)}
+        axes = {
+            ("swept_" if key in taken else "") + key.replace("/", "."): labels
+            for key, labels in self.axes.items()
+        }
+        inputs = dict(
+            file for run in runs for file in json.loads(run.attrs.get("inputs", "{}")).items()
+        )
+        records = provenance(self.config, swept=self.axes, jobs=self.configs, inputs=inputs)
+        finished = int(all(run.attrs.get("finished") for run in runs))
+        return lay_out(cells, axes).to_dataset().assign_attrs(records, finished=finished)
+
+    def _join_summaries(self, folder: Path) -> None:
+        summaries = []
+        for label, job in zip(self.labels(), self.folders(folder)):
+            if not _error(job):
+                summary = pd.read_csv(
+                    job / SUMMARY,
+                    keep_default_na=False,
+                    na_values=[""],
+                    float_precision="round_trip",
+                )
+                swept = pd.DataFrame(label, summary.index)
+                summaries.append(swept.join(summary, rsuffix="_in_job"))
+        if summaries:
+            write_csv(pd.concat(summaries, ignore_index=True), folder / SUMMARY)
+
+
+def run_job(config: dict[str, Any], folder: Path, workers: Workers) -> None:
+    """Run one job. An error is left in its folder, so that it stops no other job."""
+    try:
+        run_config(config, folder, workers)
+    except Exception as error:
+        _record_error(folder, error_text(error))
+    else:
+        (folder / ERROR).unlink(missing_ok=True)
+
+
+def _record_error(job: Path, message: str) -> None:
+    write_text(message, job / ERROR)
+
+
+def _error(job: Path) -> str:
+    return (job / ERROR).read_bytes().decode() if (job / ERROR).exists() else ""

@@ -1,0 +1,209 @@
+"""A light dataset, and joining many of them without loss.
+
+xarray takes milliseconds to join two datasets, and refuses those whose variables differ. A study
+joins one per replicate, so it works with these and makes a Dataset at the end.
+"""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+
+class Column(NamedTuple):
+    """Variables join only if they agree in all of this; otherwise both are kept."""
+
+    name: str
+    dims: tuple[str, ...]
+    is_text: bool
+
+
+@dataclass
+class Table:
+    arrays: dict[Column, np.ndarray] = field(default_factory=dict)
+    labels: dict[str, np.ndarray] = field(default_factory=dict)
+    attrs: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def put(self, name: str, dims: Sequence[Any], values: Any) -> None:
+        array = _storable(name, values)
+        self.arrays[Column(name, tuple(map(str, dims)), array.dtype == object)] = array
+
+    def update(self, other: "Table") -> None:
+        self.arrays |= other.arrays
+        self.labels |= other.labels
+        self.attrs |= other.attrs
+
+    def rows(self, stop: int) -> "Table":
+        """The first rows along the dimension that leads every variable."""
+        arrays = {column: array[:stop] for column, array in self.arrays.items()}
+        return Table(arrays, self.labels, self.attrs)
+
+    @classmethod
+    def of(cls, value: Any, name: str, leading: tuple[str, ...] = ()) -> "Table":
+        """Hold what a method returned. A single value or array is called `name`."""
+        table = cls()
+        if isinstance(value, xr.DataArray):
+            value = value.to_dataset(name=name)
+        if isinstance(value, xr.Dataset):
+            for key, variable in value.variables.items():
+                if key not in value.dims:
+                    table.put(str(key), variable.dims, variable.values)
+                elif value.indexes[key].is_unique:
+                    table.labels[str(key)] = _storable(str(key), variable.values)
+                else:
+                    table.put(f"{key}_label", variable.dims, variable.values)
+                table.attrs[str(key)] = dict(variable.attrs)
+        elif isinstance(value, Mapping) or hasattr(value, "_asdict"):
+            parts = value if isinstance(value, Mapping) else value._asdict()
+            for key, part in parts.items():
+                table.update(cls.of(part, str(key), leading))
+        else:
+            own = [f"{name}_dim_{axis}" for axis in range(np.ndim(value) - len(leading))]
+            table.put(name, [*leading, *own], value)
+        return table
+
+    def to_dataset(self) -> xr.Dataset:
+        taken = {dim for column in self.arrays for dim in column.dims}
+        variables = {}
+        for (name, dims, _), array in self.arrays.items():
+            unique = name.replace("/", "_")
+            while unique in taken:
+                unique += "_"
+            taken.add(unique)
+            variables[unique] = (dims, array, self.attrs.get(name))
+        coords = {dim: (dim, labels, self.attrs.get(dim)) for dim, labels in self.labels.items()}
+        return xr.Dataset(variables, coords)
+
+    def to_bytes(self) -> bytes:
+        """A line of JSON, then the numbers. Unlike a pickle it cannot run code when read."""
+        arrays = [*self.arrays.values(), *self.labels.values()]
+        contents = [
+            (array.shape, array.ravel().tolist() if array.dtype == object else array.dtype.str)
+            for array in arrays
+        ]
+        header = [list(self.arrays), list(self.labels), self.attrs, contents]
+        line = json.dumps(header, default=lambda value: np.asarray(value).tolist()) + "\n"
+        return b"".join(
+            [line.encode(), *(each.tobytes() for each in arrays if each.dtype != object)]
+        )
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> "Table":
+        at = stored.index(b"\n") + 1
+        columns, labelled, attrs, contents = json.loads(stored[:at])
+        arrays = []
+        for shape, content in contents:
+            if isinstance(content, list):
+                array = np.array(content, object)
+            else:
+                array = np.frombuffer(stored, content, math.prod(shape), at)
+                at += array.nbytes
+            arrays.append(array.reshape(shape))
+        keys = [Column(name, tuple(dims), is_text) for name, dims, is_text in columns]
+        return cls(dict(zip(keys, arrays)), dict(zip(labelled, arrays[len(keys) :])), attrs)
+
+
+def _storable(name: str, values: Any) -> np.ndarray:
+    """Numbers as they are, None as NaN, and text as Python strings."""
+    array = np.asarray(values)
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype.kind in "UT" or all(isinstance(item, str) for item in array.flat):
+        return array.astype(object, copy=False)
+    if array.dtype == object and all(item is None or np.isscalar(item) for item in array.flat):
+        return array.astype(float)
+    raise TypeError(
+        f"{name} is of type {type(array.flat[0]).__name__}, which a result cannot hold. Return a "
+        "number, text, an array, an xarray object, or a dict of these."
+    )
+
+
+def concatenate(parts: Sequence[tuple[int, Table]], dim: str, size: int) -> Table:
+    """Place each table at its start along `dim`, which leads all its variables.
+
+    Other dimensions are aligned by label, or else by position. Gaps hold NaN or "".
+    """
+    tables = [table for _, table in parts]
+    dims = dict.fromkeys(name for table in tables for name in table.labels if name != dim)
+    joined = Table(labels={name: _union(tables, name) for name in dims})
+    pieces: dict[Column, list[tuple[tuple[Any, ...], np.ndarray]]] = {}
+    shapes: dict[str, int] = {name: labels.size for name, labels in joined.labels.items()}
+    for start, table in parts:
+        joined.attrs |= table.attrs
+        moved = {
+            name: _positions(labels, joined.labels[name])
+            for name, labels in table.labels.items()
+            if name != dim and not np.array_equal(labels, joined.labels[name])
+        }
+        for column, array in table.arrays.items():
+            place: tuple[Any, ...] = tuple(map(slice, array.shape[1:]))
+            if moved.keys() & column.dims:
+                others = zip(column.dims[1:], array.shape[1:])
+                place = np.ix_(*(moved.get(name, range(length)) for name, length in others))
+            pieces.setdefault(column, []).append(
+                ((slice(start, start + len(array)), *place), array)
+            )
+            for name, length in zip(column.dims[1:], array.shape[1:]):
+                shapes[name] = max(shapes.get(name, 0), length)
+    for column, placed in pieces.items():
+        shape = (size, *(shapes[name] for name in column.dims[1:]))
+        dtype = np.result_type(*{array.dtype for _, array in placed})
+        if sum(array.size for _, array in placed) == math.prod(shape):
+            whole = np.empty(shape, dtype)
+        else:
+            whole = np.full(shape, "", object) if column.is_text else np.full(shape, np.nan)
+        for place, array in placed:
+            whole[place] = array
+        joined.arrays[column] = whole
+    return joined
+
+
+def stack(tables: Sequence[Table], dim: str) -> Table:
+    """Join tables along a new leading dimension."""
+    parts = []
+    for position, table in enumerate(tables):
+        arrays = {
+            Column(name, (dim, *dims), is_text): array[np.newaxis]
+            for (name, dims, is_text), array in table.arrays.items()
+        }
+        parts.append((position, Table(arrays, table.labels, table.attrs)))
+    return concatenate(parts, dim, len(tables))
+
+
+def lay_out(cells: Sequence[Table], axes: Mapping[str, Sequence[Any]]) -> Table:
+    """Join the cells of a grid, listed with the last axis changing fastest."""
+    for dim, labels in reversed(list(axes.items())):
+        size = len(labels)
+        cells = [stack(cells[start : start + size], dim) for start in range(0, len(cells), size)]
+    (table,) = cells
+    return Table(table.arrays, table.labels | _label_arrays(axes), table.attrs)
+
+
+def _label_arrays(axes: Mapping[str, Sequence[Any]]) -> dict[str, np.ndarray]:
+    def label_array(labels: Sequence[Any]) -> np.ndarray:
+        if all(isinstance(label, int | float | np.number) for label in labels):
+            return np.array(labels)
+        return np.array([str(label) for label in labels], object)
+
+    return {dim: label_array(labels) for dim, labels in axes.items()}
+
+
+def _union(tables: Sequence[Table], dim: str) -> np.ndarray:
+    first, *others = [table.labels[dim] for table in tables if dim in table.labels]
+    if all(np.array_equal(first, other) for other in others):
+        return first
+    labels = np.concatenate([first, *others])
+    if labels.dtype == object:
+        return np.array(list(dict.fromkeys(map(str, labels))), object)
+    return np.unique(labels)
+
+
+def _positions(labels: np.ndarray, among: np.ndarray) -> Any:
+    if among.dtype != object:
+        return np.searchsorted(among, labels)
+    position = {label: index for index, label in enumerate(among)}
+    return [position[str(label)] for label in labels]

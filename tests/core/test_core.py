@@ -1,0 +1,41 @@
+import threading
+from functools import partial
+
+import pytest
+
+import simstudy as ss
+from simstudy.core import jit
+from simstudy.core.seeds import stream_key
+from simstudy.core.threads import available_threads, map_threads, thread_limit
+from simstudy.trees import scanner
+
+
+def test_a_kernel_is_recompiled_when_a_kernel_that_it_calls_changes(tmp_path, monkeypatch):
+    path = jit.PACKAGE / "trees" / "scanner.py"
+    assert scanner.scan_tree._cache._cache_file._source_stamp == jit._stamp(path)
+    monkeypatch.setattr(jit, "PACKAGE", tmp_path)
+    (tmp_path / "caller.py").write_text("from simstudy.callee import f\n")
+    stamps = set()
+    for body in ("1", "2"):
+        (tmp_path / "callee.py").write_text(f"@kernel\ndef f(): return {body}")
+        stamps.add(jit._stamp.__wrapped__(tmp_path / "caller.py"))
+    assert len(stamps) == 2
+
+
+def test_seeds_follow_the_parameters_alone():
+    def key(**parameters):
+        return stream_key(1, ss.BirthDeath(speciation=0.2, extinction=0.05, **parameters))
+
+    assert key(age=20) == key(age=20.0, sampling=1) != key(age=21)
+    assert stream_key(1, partial(print, end="a")) != stream_key(1, partial(print, end="b"))
+    assert len({stream_key(1, lambda rng, size=size: size) for size in (1, 2)}) == 2
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_threads_keep_the_order_and_do_not_nest(threads):
+    with thread_limit(threads):
+        seen = map_threads(
+            lambda item: (item, available_threads(), threading.get_ident()), range(9), ""
+        )
+    assert [each[:2] for each in seen] == [(item, 1) for item in range(9)]
+    assert (seen[0][2] == threading.get_ident()) == (threads == 1)

@@ -1,0 +1,141 @@
+import contextlib
+import json
+import os
+import random
+import subprocess
+import sys
+
+import dendropy
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import simstudy as ss
+from simstudy.trees.newick import read_newick
+
+
+@st.composite
+def trees(draw):
+    size = draw(st.integers(1, 12))
+    parent = [-1] + [draw(st.integers(0, node)) for node in range(size - 1)]
+
+    def per_node(values):
+        return st.lists(values, min_size=size, max_size=size)
+
+    length = draw(st.none() | per_node(st.floats(allow_nan=False, allow_infinity=False)))
+    return ss.Tree.from_arrays(parent, length, draw(per_node(st.text(max_size=5))))
+
+
+@given(trees())
+@settings(derandomize=True, deadline=None, max_examples=300)
+def test_any_tree_survives_newick(tree):
+    assert ss.Tree.from_newick(tree.to_newick()) == tree
+
+
+def test_lengths_round_exactly_as_python_rounds_them():
+    rng = np.random.default_rng(1)
+    values = (rng.random(20_000) * 10.0 ** rng.integers(-70, 70, 20_000)).tolist()
+    words = [format(value, form) for value in values for form in ("", ".6g", ".25e")]
+    words += ["9007199254740993", "1.00000000000000011102230246251565404236316680908203126"]
+    words += ["+.5", "5.", "-0", "1E+2", "4.9e-324", "1e-999", "0" * 40 + "1", "1" + "0" * 40]
+    tree = ss.Tree.from_newick("(" + ",".join(f":{word}" for word in words) + ");")
+    assert tree.length[1:].tolist() == [float(word) for word in words]
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("(a_b,'c d','it''s',a_b);", ("a_b", "c d", "it's", "a_b")),
+        ("(Homo sapiens:1, Côte_d'Ivoire/1 :2);", ("Homo sapiens", "Côte_d'Ivoire/1")),
+        ('("a, b":1,=1+$2:2);', ("a, b", "=1+$2")),
+        ("[&R] (a[&x={1,2}]:[c]1[n[ested];],\r\n 007:2)[z];", ("a", "007")),
+    ],
+)
+def test_labels_come_back_as_typed(text, labels):
+    assert ss.Tree.from_newick(text).tip_labels == labels
+
+
+def test_a_tree_without_lengths_has_one_per_edge():
+    tree = ss.Tree.from_newick("((a,b),c):0.0;")
+    assert not tree.has_lengths
+    assert tree.length.tolist() == [0, 1, 1, 1, 1]
+    assert tree.to_newick() == "((a,b),c);"
+
+
+def test_gaps_among_lengths_are_filled_only_on_request():
+    assert ss.Tree.from_newick("((a,b):2,c);", missing_length=0.5).length.sum() == 3.5
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "cause"),
+    [
+        ("((a,b),c;", 9, "before every '\\('"),
+        ("((a,b),c", 9, "before every '\\('"),
+        ("(a,b));", 6, "closes no"),
+        ("(a,b),c;", 6, "outside all parentheses"),
+        ("(a,b)", 6, "no closing ';'"),
+        ("(a,b) (c,d);", 7, "no closing ';'"),
+        ("(é:1,b:x);", 8, "not a finite number"),
+        ("(a:1,b:1.2.3);", 8, "not a finite number"),
+        ("(a:1,b:1e999);", 8, "not a finite number"),
+        ("(a:1,b:nan);", 8, "not a finite number"),
+        ("(a:1 b:2);", 6, "expected ','"),
+        ("(a b,c);", 4, "needs quotes"),
+        ("(a,'b);", 4, "quoted label"),
+        ("(a[,b);", 3, "comment"),
+        ("(a:1,b);", 7, "missing_length"),
+    ],
+)
+def test_one_bad_tree_among_many_is_named_with_its_place(text, column, cause):
+    content = ("(a,b);\r\n" * 2000 + text).encode()
+    place = rf"many\.nwk, line 2001, column {column} \(tree 2001\): .*{cause}"
+    with pytest.raises(ss.SimstudyError, match=place):
+        read_newick(content, "many.nwk")
+
+
+def mutants(count):
+    rng = random.Random(1)
+    originals = ["((a:1,b:2.5e-1)x:3,'c d':4,(e:0)[&n]:1);", "(a,(b,c),((d,e),f));(g,h);"]
+    for _ in range(count):
+        text = list(rng.choice(originals))
+        for _ in range(rng.randint(1, 3)):
+            at = rng.randrange(len(text))
+            text[at : at + rng.randint(0, 2)] = rng.choices(
+                "(),:;[]' \n1e.-zé", k=rng.randint(0, 2)
+            )
+        yield "".join(text[: rng.choice([None, None, rng.randrange(len(text))])])
+
+
+def test_damaged_text_gives_dendropys_tree_wherever_both_accept_it():
+    agreed = 0
+    for text in mutants(6000):
+        with contextlib.suppress(ss.SimstudyError, dendropy.utility.error.DataParseError):
+            ours = read_newick(text.encode(), "fuzz", missing_length=0)
+            theirs = dendropy.TreeList.get(data=text, schema="newick", preserve_underscores=True)
+            # DendroPy drops some tips that have no label, as in "(a,)".
+            if all(all(tree.tip_labels) for tree in ours):
+                assert list(ours) == [ss.Tree.from_dendropy(tree, 0) for tree in theirs], text
+                agreed += 1
+    assert agreed > 400
+
+
+def test_the_scanner_never_reads_out_of_bounds():
+    """Without compilation, numpy checks every index."""
+    script = (
+        "import contextlib, json, sys, simstudy as ss\n"
+        "from simstudy.trees.nexus import read_newick, read_nexus\n"
+        "for text in json.load(sys.stdin):\n"
+        "    with contextlib.suppress(ss.SimstudyError):\n"
+        "        read_newick(text.encode(), 'fuzz')\n"
+        "    with contextlib.suppress(ss.SimstudyError):\n"
+        "        read_nexus(f'#NEXUS begin trees; tree t = {text}'.encode(), 'fuzz', None)\n"
+    )
+    finished = subprocess.run(
+        [sys.executable, "-W", "error", "-c", script],
+        input=json.dumps(list(mutants(3000))),
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
+        text=True,
+        capture_output=True,
+    )
+    assert finished.returncode == 0, finished.stderr

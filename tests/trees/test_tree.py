@@ -1,0 +1,96 @@
+import copy
+import pickle
+
+import numpy as np
+import pytest
+
+import simstudy as ss
+from simstudy.trees import as_forest
+from support import caterpillar
+
+TEXTS = ["((a:1,b:1)x:2,c:3):0.5;", "(a,b,(c),d);", "lone;", "(a:0,b:-1);"]
+
+
+def test_arrays_are_in_preorder():
+    tree = ss.Tree.from_newick(TEXTS[0])
+    assert tree.parent.tolist() == [-1, 0, 1, 1, 0]
+    assert tree.length.tolist() == [0.5, 2, 1, 1, 3]
+    assert tree.heights.tolist() == [0, 2, 3, 3, 3]
+    assert tree.labels == ("", "x", "a", "b", "c")
+    assert (tree.tip_labels, tree.n_tips) == (("a", "b", "c"), 3)
+
+
+@pytest.mark.parametrize(
+    "copied", [lambda t: t, copy.deepcopy, lambda t: pickle.loads(pickle.dumps(t))]
+)
+def test_a_tree_cannot_be_changed(copied):
+    tree = copied(ss.Tree.from_newick(TEXTS[0]))
+    with pytest.raises(ValueError, match="read-only"):
+        tree.length[1] = 9
+    with pytest.raises(AttributeError):
+        tree.parent = None
+
+
+def test_from_arrays_takes_any_order_and_keeps_no_reference():
+    length = np.array([1.0, 2, 0, 3, 4])
+    tree = ss.Tree.from_arrays([2, 2, -1, 1, 1], length, ["a", None, None, "b", "c"])
+    length[:] = 0
+    assert tree.to_newick() == "(a:1.0,(b:3.0,c:4.0):2.0);"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (([-1, -1],), "one root"),
+        (([-1, 2, 1],), "cycle"),
+        (([-1, 7],), "below 2"),
+        (([-1, 0], [0, np.nan]), "finite"),
+        (([-1, 0], [0, 1], ["a"]), "one label"),
+    ],
+)
+def test_bad_arrays_are_refused(arguments, cause):
+    with pytest.raises(ss.SimstudyError, match=cause):
+        ss.Tree.from_arrays(*arguments)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_rounding_leaves_a_tree_ultrametric_but_a_long_tip_does_not(unit):
+    def tree(tip):
+        return ss.Tree.from_arrays([-1, 0, 0], np.array([0, 30.68591, tip]) * unit)
+
+    assert tree(30.686).is_ultrametric
+    assert not tree(30.68591 * 1.05).is_ultrametric
+
+
+def test_a_forest_is_a_sequence_of_its_trees():
+    trees = [ss.Tree.from_newick(text) for text in TEXTS] + [ss.Tree.from_arrays([-1, 0, 0])]
+    forest = pickle.loads(pickle.dumps(as_forest(iter(trees))))
+    assert list(forest) == trees
+    assert forest.n_tips.tolist() == [3, 4, 1, 2, 2]
+    assert forest[-1].tip_labels == ("t1", "t2")
+    assert list(forest[1:3]) == trees[1:3]
+    assert list(forest[::-2]) == trees[::-2]
+    assert list(forest[forest.n_tips == 2]) == trees[3:]
+    assert len(forest[:0]) == 0
+    with pytest.raises(IndexError):
+        forest[5]
+
+
+def test_text_is_not_mistaken_for_trees():
+    with pytest.raises(ss.SimstudyError, match="read_trees"):
+        as_forest("my.nwk")
+
+
+@pytest.mark.parametrize("text", [*TEXTS, "(a:1,a:2,'a b':3,A:4);"])
+def test_dendropy_round_trip(text):
+    tree = ss.Tree.from_newick(text)
+    assert ss.Tree.from_dendropy(tree.to_dendropy()) == tree
+
+
+def test_depth_is_no_obstacle(tmp_path):
+    tree = caterpillar(20_000)
+    assert tree.n_tips == 20_000
+    assert ss.Tree.from_dendropy(tree.to_dendropy()) == tree
+    for name in ("deep.nwk", "deep.nex"):
+        ss.write_trees(tree, tmp_path / name)
+        assert ss.read_trees(tmp_path / name)[0] == tree
