@@ -49,3 +49,4 @@ DISCARDS = Limit(
     1_000_000, "discards per birth-death tree kept", "Widen the bounds, or fix the number of tips."
 )
 REDRAWS = Limit(3_000, "draws per tree kept", "Widen the bounds, or change the model.")
+GRAFTS = Limit(1_000, "grafts in one tree", "Later grafts erase earlier ones, so ask for fewer.")
