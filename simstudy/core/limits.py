@@ -36,7 +36,7 @@ SHIFT_TIPS = Limit(
 )
 EIGENGAP_TIPS = Limit(200_000, "tips for the eigengap test", "Analyse a clade or a sample of tips.")
 MEDOID_WORK = Limit(
-    500_000_000,
+    100_000_000,
     "nodes x modes to cluster",
     "So many modes have no useful meaning: give a smaller number as `modes`.",
 )
