@@ -1,0 +1,82 @@
+"""Totals, means and variances of branch lengths."""
+
+from functools import partial
+
+import numpy as np
+
+from simstudy.stats.block import Block, Nodes, shared
+from simstudy.stats.declaration import Family
+from simstudy.stats.requirements import LENGTHS, Requirement
+
+family = Family("branches", "Branch lengths", source="Saulnier et al. 2017", rooted=False)
+
+
+@family("Total branch length", LENGTHS, source="Faith 1992")
+def total_length(trees: Block) -> np.ndarray:
+    """The sum of all branch lengths: the phylogenetic diversity of the whole tree."""
+    return trees.nodes.sum(trees.length)
+
+
+@shared
+def _branches(trees: Block, kind: str) -> Nodes:
+    """The nodes at the lower ends of all, the terminal or the internal branches."""
+    chosen = trees.parent >= 0
+    if kind != "branch":
+        chosen &= (trees.children == 0) == (kind == "terminal branch")
+    return trees.select(chosen)
+
+
+def _mean(trees: Block, kind: str) -> np.ndarray:
+    branches = _branches(trees, kind)
+    return branches.mean(trees.length[branches.at])
+
+
+def _variance(trees: Block, kind: str) -> np.ndarray:
+    branches = _branches(trees, kind)
+    return branches.variance(trees.length[branches.at], ddof=1)
+
+
+def _having(count: int, kind: str) -> Requirement:
+    label, reason = (
+        (f"1+ {kind}es", f"no {kind}")
+        if count == 1
+        else (
+            f"{count}+ {kind}es",
+            f"fewer than {count} {kind}es",
+        )
+    )
+    return Requirement(label, reason, lambda trees: _branches(trees, kind).count >= count)
+
+
+for _kind, _suffix in {"branch": "", "terminal branch": "_ext", "internal branch": "_int"}.items():
+    _name = _kind.replace(" ", "_")
+    family.add(
+        f"mean_{_name}_length",
+        f"Mean {_kind} length",
+        f"The mean length of the {_kind}es.",
+        partial(_mean, kind=_kind),
+        LENGTHS,
+        _having(1, _kind),
+        treestats=f"mean_branch_length{_suffix}",
+    )
+    family.add(
+        f"{_name}_length_variance",
+        f"Variance of {_kind} lengths",
+        f"The variance of the {_kind} lengths, with divisor one less than their number.",
+        partial(_variance, kind=_kind),
+        LENGTHS,
+        _having(2, _kind),
+        treestats=f"var_branch_length{_suffix}",
+    )
+
+
+@family(
+    "Treeness",
+    LENGTHS,
+    source="Astolfi & Zonta-Sgaramella 1984",
+    treestats="treeness",
+    undefined="total length is zero",
+)
+def treeness(trees: Block) -> np.ndarray:
+    """The share of the total length that lies on internal branches."""
+    return trees.nodes.sum(trees.length * (trees.children > 0)) / total_length(trees)

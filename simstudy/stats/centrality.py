@@ -1,0 +1,157 @@
+"""The tree as a network: distances between all of its nodes, and how central each one is."""
+
+from collections.abc import Callable
+
+import numpy as np
+import xarray as xr
+
+from simstudy import spectra
+from simstudy.core.errors import InputError, check_choice
+from simstudy.stats.block import Block, shared
+from simstudy.stats.declaration import NETWORK_PAPER, Family
+from simstudy.stats.normalization import Normalization, choose
+from simstudy.stats.paths import farthest_nodes
+from simstudy.trees.forest import as_forest
+from simstudy.trees.tree import Tree
+
+family = Family("centrality", "Paths and centrality", source=NETWORK_PAPER, rooted=False)
+
+
+def _over_nodes(divisor: str, of_nodes: Callable[[np.ndarray], np.ndarray]) -> Normalization:
+    return Normalization(f"x / {divisor}", lambda x, trees: x / of_nodes(trees.nodes.count))
+
+
+@shared
+def _outside(trees: Block) -> np.ndarray:
+    """The nodes outside each node's clade."""
+    return trees.nodes.spread(trees.nodes.count) - trees.clade_nodes
+
+
+def _betweenness(trees: Block) -> np.ndarray:
+    # All pairs of other nodes, less those within one of the parts that removing the node leaves.
+    inside, outside = trees.clade_nodes.astype(float), _outside(trees)
+    return ((inside + outside - 1) ** 2 - outside**2 - trees.child_sums(inside**2)) / 2
+
+
+def _closeness(trees: Block, weighted: bool) -> np.ndarray:
+    # A step down an edge comes closer to the clade below it and leaves all other nodes behind.
+    changes = trees.weights(weighted) * (_outside(trees) - trees.clade_nodes)
+    from_root = trees.nodes.sum(trees.root_distances(weighted))
+    farness = trees.nodes.spread(from_root) + trees.path_sums(changes)
+    return 1 / np.where(farness > 0, farness, np.nan)
+
+
+def _diameter(trees: Block, weighted: bool) -> np.ndarray:
+    _, outside = farthest_nodes(trees, weighted)
+    return trees.nodes.max(outside)
+
+
+@shared
+def _wiener(trees: Block, weighted: bool) -> np.ndarray:
+    return trees.nodes.sum(trees.weights(weighted) * trees.clade_nodes * _outside(trees))
+
+
+def _mean_path(trees: Block, weighted: bool) -> np.ndarray:
+    return _wiener(trees, weighted) / choose(trees.nodes.count, 2)
+
+
+def _max_closeness(trees: Block, weighted: bool) -> np.ndarray:
+    return trees.nodes.max(_closeness(trees, weighted))
+
+
+def _max_eigenvector(trees: Block, weighted: bool) -> np.ndarray:
+    return spectra.max_eigenvector_centrality(trees.forest, weighted)
+
+
+family.add_both(
+    "diameter",
+    "diameter",
+    "The largest distance between two nodes",
+    _diameter,
+    treestats=("diameter", ""),
+    treecentrality="diameter",
+)
+family.add_both(
+    "wiener",
+    "Wiener index",
+    "The sum of the distances over all pairs of nodes",
+    _wiener,
+    treestats=("", "wiener"),
+    treecentrality="WienerIndex",
+    size=_over_nodes("C(N, 2)", lambda nodes: choose(nodes, 2)),
+)
+family.add_both(
+    "mean_path",
+    "mean path",
+    "The mean distance between two different nodes",
+    _mean_path,
+    treecentrality="meanpath",
+)
+
+
+@family(
+    "Maximum betweenness",
+    treestats="max_betweenness",
+    treecentrality="betweenness betweennessW",
+    size=_over_nodes("C(N - 1, 2)", lambda nodes: choose(nodes - 1, 2)),
+)
+def max_betweenness(trees: Block) -> np.ndarray:
+    """The most pairs of other nodes whose path passes through one node. Paths in a tree are
+    unique, so branch lengths make no difference."""
+    return trees.nodes.max(_betweenness(trees))
+
+
+family.add_both(
+    "max_closeness",
+    "maximum closeness",
+    "1 / the least sum of the distances from one node to all others",
+    _max_closeness,
+    treestats=("max_closeness", "max_closenessW"),
+    treecentrality="closeness",
+    undefined="distances do not add up to more than zero",
+    size=Normalization(
+        "x E ln E, with E = 2 (N - 1)",
+        lambda x, trees: x * (2 * trees.nodes.count - 2) * np.log(2 * trees.nodes.count - 2),
+    ),
+)
+family.add_both(
+    "max_eigenvector",
+    "maximum eigenvector centrality",
+    "The largest entry of the leading unit eigenvector of the adjacency matrix",
+    _max_eigenvector,
+    treestats=("eigen_centrality", "eigen_centralityW"),
+    treecentrality="eigenvector",
+    undefined="no single leading eigenvector",
+    in_blocks=False,
+)
+
+
+def centralities(tree: Tree, weighted: bool = False) -> xr.Dataset:
+    """Each node's betweenness, closeness and eigenvector centrality.
+
+    Args:
+        tree: one tree.
+        weighted: measure distances and adjacency in branch lengths, and not in edges.
+
+    Returns:
+        The three variables along `node`, in the order of `tree.parent`, with the coordinates
+        `label` and `is_tip`. Closeness is NaN where the distances add up to zero or less.
+    """
+    if not isinstance(tree, Tree):
+        raise InputError(f"centralities takes one Tree, not a {type(tree).__name__}.")
+    check_choice("weighted", weighted, (False, True))
+    if weighted and not tree.has_lengths:
+        raise InputError("The tree has no branch lengths to weight by. Use weighted=False.")
+    block = Block(as_forest(tree))
+    values = {
+        "betweenness": _betweenness(block),
+        "closeness": _closeness(block, weighted),
+        "eigenvector": spectra.eigenvector_centrality(tree, weighted),
+    }
+    return xr.Dataset(
+        {
+            name: ("node", value, {"long_name": f"{name.capitalize()} centrality"})
+            for name, value in values.items()
+        },
+        {"label": ("node", np.array(tree.labels, object)), "is_tip": ("node", tree.is_tip.copy())},
+    )

@@ -1,0 +1,156 @@
+"""Compute the chosen statistics of many trees, and say why any value is missing."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import pairwise
+
+import numpy as np
+import xarray as xr
+
+from simstudy.core.errors import check_choice
+from simstudy.core.threads import map_threads
+from simstudy.stats.block import Block
+from simstudy.stats.declaration import Explained, Statistic
+from simstudy.stats.requirements import objections
+from simstudy.stats.table import Names, select
+from simstudy.trees.forest import Forest, Trees, as_forest
+
+# Enough nodes to hide the cost of calling numpy, and few enough to stay in the processor's cache.
+BLOCK_NODES = 16_000
+
+
+def statistics(trees: Trees, names: Names = None, normalize: bool | str = False) -> xr.Dataset:
+    """Summary statistics of each tree.
+
+    Args:
+        trees: one tree, or any iterable of trees.
+        names: a statistic, a family or set of them, a function `f(tree) -> float`, a mapping
+            from names to such functions, or a list of any of these. None means all statistics.
+            The names of treestats and treeCentrality stand for ours.
+        normalize: "yule" or "size" applies that normalisation to the statistics that have it.
+            True takes the Yule one where there is one and else the size one, as treestats does.
+
+    Returns:
+        One float variable per statistic, along `tree`. A value that is not defined is NaN, and
+        the coordinate `reason` says why, as in "gamma, nltt: not ultrametric".
+
+    Example:
+        >>> from simstudy import Tree
+        >>> found = statistics(Tree.from_newick("((a:1,b:1):1,c:3);"), ["colless", "gamma"])
+        >>> found.colless.item(), found.reason.item()
+        (1.0, 'gamma: not ultrametric')
+    """
+    chosen = select(names)
+    check_choice("normalize", normalize, (False, True, "yule", "size"))
+    normalize = normalize if isinstance(normalize, str) else bool(normalize)
+    forest = as_forest(trees)
+    results = _Results(chosen, len(forest), normalize)
+    in_blocks = [row for row, statistic in enumerate(chosen) if statistic.in_blocks]
+    at_once = [row for row, statistic in enumerate(chosen) if not statistic.in_blocks]
+    if in_blocks and len(forest):
+        map_threads(
+            lambda span: results.fill(in_blocks, span, _part(forest, span)),
+            _spans(forest),
+            "Statistics",
+        )
+    if at_once and len(forest):
+        results.fill(at_once, slice(None), forest)
+    return results.dataset()
+
+
+def _spans(forest: Forest) -> list[slice]:
+    """Runs of whole trees with about `BLOCK_NODES` nodes in each."""
+    block = forest.offsets[:-1] // BLOCK_NODES
+    cuts = (block[1:] != block[:-1]).nonzero()[0] + 1
+    return [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(forest)])]
+
+
+def _part(forest: Forest, span: slice) -> Forest:
+    return forest if span.stop - span.start == len(forest) else forest[span]
+
+
+class _Results:
+    """A row of values for each statistic, and a row of reasons for each that has a NaN."""
+
+    def __init__(self, chosen: tuple[Statistic, ...], n_trees: int, normalize: bool | str) -> None:
+        self.chosen = chosen
+        self.normalize = normalize
+        self.values = np.full((len(chosen), n_trees), np.nan)
+        self.reasons: dict[int, np.ndarray] = {}
+
+    def fill(self, rows: Sequence[int], span: slice, forest: Forest) -> None:
+        """Compute some statistics for `forest`, which holds the trees of `span`."""
+        trees = Block(forest, [self.chosen[row].name for row in rows])
+        # Formulas run on every tree of the block, and what is undefined is blanked afterwards.
+        with np.errstate(all="ignore"):
+            for row in rows:
+                self._compute(row, span, trees)
+        finite = np.isfinite(self.values[rows, span])
+        for place in (~finite.all(axis=1)).nonzero()[0]:
+            self._blank(rows[place], span, ~finite[place], self.chosen[rows[place]].undefined)
+
+    def _compute(self, row: int, span: slice, trees: Block) -> None:
+        statistic = self.chosen[row]
+        if (refused := objections(trees, statistic.requires)) is not None:
+            self._blank(row, span, refused != "", refused)
+            if refused.all():
+                return
+        values = statistic.compute(trees)
+        if isinstance(values, Explained):
+            values, reasons = values
+            self._blank(row, span, ~np.isfinite(values), reasons)
+        if self.normalize and (normalization := statistic.normalization(self.normalize)):
+            raw, values = values, normalization.apply(values, trees)
+            lost = np.isfinite(raw) & ~np.isfinite(values)
+            self._blank(row, span, lost, "too few tips to normalise")
+        self.values[row, span] = values if refused is None else np.where(refused, np.nan, values)
+
+    def _blank(self, row: int, span: slice, trees: np.ndarray, reason: str | np.ndarray) -> None:
+        """Set the value of some trees to NaN. A tree keeps the first reason that it is given."""
+        if not trees.any():
+            return
+        if row not in self.reasons:
+            # Threads may race to this point; setdefault lets only one array in.
+            self.reasons.setdefault(row, np.full(self.values.shape[1], "", object))
+        reasons = self.reasons[row][span]
+        np.copyto(reasons, reason, where=trees & (reasons == ""))
+        self.values[row, span][trees] = np.nan
+
+    def _sentences(self) -> list[str]:
+        """Each tree's reasons in one text, with the statistics that share a reason together."""
+        rows = sorted(self.reasons)
+
+        @cache
+        def sentence(*reasons: str) -> str:
+            names: dict[str, list[str]] = {}
+            for row, reason in zip(rows, reasons):
+                if reason:
+                    names.setdefault(reason, []).append(self.chosen[row].name)
+            return "; ".join(f"{', '.join(group)}: {reason}" for reason, group in names.items())
+
+        return list(map(sentence, *(self.reasons[row] for row in rows)))
+
+    def dataset(self) -> xr.Dataset:
+        dataset = _template(self.chosen, self.values.shape[1], self.normalize).copy()
+        variables = dataset.variables
+        for statistic, values in zip(self.chosen, self.values):
+            variables[statistic.name].data = values
+        reason = np.full(self.values.shape[1], "", object)
+        if self.reasons:
+            reason[:] = self._sentences()
+        variables["reason"].data = reason
+        return dataset
+
+
+@lru_cache(maxsize=32)
+def _template(chosen: tuple[Statistic, ...], n_trees: int, normalize: bool | str) -> xr.Dataset:
+    """The result without its data. Copying it takes a fraction of the time of building one."""
+    variables = {}
+    for statistic in chosen:
+        attrs = {"long_name": statistic.long_name, "definition": statistic.definition}
+        if normalization := statistic.normalization(normalize):
+            attrs["long_name"] += " (normalised)"
+            attrs["normalization"] = normalization.formula
+        variables[statistic.name] = ("tree", np.broadcast_to(np.nan, n_trees), attrs)
+    reason = ("tree", np.broadcast_to("", n_trees), {"long_name": "Why values are missing"})
+    return xr.Dataset(variables, {"reason": reason})

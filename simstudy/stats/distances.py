@@ -1,0 +1,78 @@
+"""Summaries of the distances between tips."""
+
+import numpy as np
+
+from simstudy.stats.block import Block, shared
+from simstudy.stats.declaration import Family
+from simstudy.stats.normalization import PER_YULE_DEPTH, choose, harmonic, over
+from simstudy.stats.paths import farthest, squared_deviations
+from simstudy.stats.requirements import LENGTHS, at_least
+
+family = Family("distances", "Distances between tips", source="Webb et al. 2002", rooted=False)
+
+
+@shared
+def _mean_distance(trees: Block, weighted: bool) -> np.ndarray:
+    crossings = trees.clade_tips * (trees.nodes.spread(trees.n) - trees.clade_tips)
+    return trees.nodes.sum(crossings * trees.weights(weighted)) / choose(trees.n, 2)
+
+
+@family("Mean pairwise distance", LENGTHS, at_least(2), treestats="mpd", size=PER_YULE_DEPTH)
+def mean_pairwise_distance(trees: Block) -> np.ndarray:
+    """The mean distance between two different tips."""
+    return _mean_distance(trees, True)
+
+
+@family("Variance of pairwise distances", LENGTHS, at_least(2), treestats="vpd")
+def pairwise_distance_variance(trees: Block) -> np.ndarray:
+    """The variance of the distance between two different tips, with divisor C(n, 2)."""
+    centre = trees.nodes.spread(mean_pairwise_distance(trees))
+    squares = squared_deviations(trees.parent, trees.length, trees.children == 0, centre)
+    return trees.nodes.sum(squares) / choose(trees.n, 2)
+
+
+@family("Mean nearest-tip distance", LENGTHS, at_least(2), treestats="mntd")
+def mean_nearest_distance(trees: Block) -> np.ndarray:
+    """The mean over tips of the distance to the nearest other tip."""
+    # The nearest tip is the farthest once the lengths change sign.
+    _, outside = farthest(trees.parent, -trees.length, trees.children == 0)
+    return trees.tips.mean(0 - outside[trees.tips.at])
+
+
+@family(
+    "Phylogenetic species variability",
+    LENGTHS,
+    at_least(2),
+    source="Helmus et al. 2007",
+    treestats="psv",
+    size=PER_YULE_DEPTH,
+)
+def species_variability(trees: Block) -> np.ndarray:
+    """`mean_pairwise_distance` / 2, in units of length."""
+    return mean_pairwise_distance(trees) / 2
+
+
+@family(
+    "Intensive quadratic entropy",
+    LENGTHS,
+    at_least(2),
+    source="Izsák & Papp 2000",
+    treestats="j_stat",
+)
+def quadratic_entropy(trees: Block) -> np.ndarray:
+    """`mean_pairwise_distance` / n."""
+    return mean_pairwise_distance(trees) / trees.n
+
+
+@family(
+    "Area per pair",
+    at_least(2),
+    source="Lima et al. 2020",
+    treestats="area_per_pair",
+    yule=over(
+        "(4 (H(n) - 1)(n + 1)/(n - 1) - 4)", lambda n: 4 * (harmonic(n) - 1) * (n + 1) / (n - 1) - 4
+    ),
+)
+def area_per_pair(trees: Block) -> np.ndarray:
+    """The mean number of edges between two different tips."""
+    return _mean_distance(trees, False)

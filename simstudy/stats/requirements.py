@@ -1,0 +1,80 @@
+"""What a statistic may require of a tree, and what to say of a tree that falls short."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from simstudy.core.jit import kernel
+from simstudy.stats.block import Block, shared
+from simstudy.trees.traversal import ULTRAMETRIC_TOLERANCE, height_spread
+from simstudy.trees.tree import read_only
+
+
+@dataclass(frozen=True, eq=False)
+class Requirement:
+    """`label` goes in the reference table, and `reason` to each tree for which `holds` is false."""
+
+    label: str
+    reason: str
+    holds: Callable[[Block], np.ndarray]
+
+
+@kernel
+def _height_spreads(offsets: np.ndarray, parent: np.ndarray, height: np.ndarray) -> np.ndarray:
+    spreads = np.empty(offsets.size - 1)
+    for tree in range(spreads.size):
+        start, stop = offsets[tree], offsets[tree + 1]
+        spreads[tree] = height_spread(parent[start:stop], height[start:stop])
+    return spreads
+
+
+@shared
+def is_ultrametric(trees: Block) -> np.ndarray:
+    height = read_only(trees.height, np.float64)
+    spreads = _height_spreads(trees.forest.offsets, trees.forest.parent, height)
+    return spreads <= ULTRAMETRIC_TOLERANCE
+
+
+def _runs_forward(trees: Block) -> np.ndarray:
+    # Rounding can push a branch of length zero just below it.
+    return trees.nodes.min(trees.length) >= -ULTRAMETRIC_TOLERANCE * trees.top
+
+
+def _is_binary(trees: Block) -> np.ndarray:
+    return (trees.forks.count == trees.n - 1) & (trees.nodes.count == 2 * trees.n - 1)
+
+
+@cache
+def at_least(tips: int) -> Requirement:
+    return Requirement(f"{tips}+ tips", f"fewer than {tips} tips", lambda trees: trees.n >= tips)
+
+
+LENGTHS = Requirement("lengths", "no branch lengths", lambda trees: trees.forest.has_lengths)
+FORWARD = Requirement("no negative length", "negative branch lengths", _runs_forward)
+ULTRAMETRIC = Requirement("ultrametric", "not ultrametric", is_ultrametric)
+BINARY = Requirement("binary", "not binary", _is_binary)
+BINARY_ROOT = Requirement(
+    "binary root",
+    "more than two children at the root",
+    lambda trees: trees.at_crown(trees.children[trees.forks.at]) == 2,
+)
+
+
+@shared
+def _unmet(trees: Block, requirement: Requirement) -> np.ndarray | None:
+    met = requirement.holds(trees)
+    return None if np.count_nonzero(met) == met.size else ~met
+
+
+@shared
+def objections(trees: Block, requirements: tuple[Requirement, ...]) -> np.ndarray | None:
+    """For each tree, the reason of the first requirement it fails, or "". None if all pass."""
+    reasons = None
+    for requirement in reversed(requirements):
+        if (unmet := _unmet(trees, requirement)) is not None:
+            if reasons is None:
+                reasons = np.full(unmet.size, "", object)
+            reasons[unmet] = requirement.reason
+    return reasons

@@ -1,0 +1,125 @@
+"""Ages, and the growth of the number of lineages through time."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from simstudy.stats.block import Block, Runs, shared
+from simstudy.stats.declaration import Family
+from simstudy.stats.requirements import (
+    FORWARD,
+    LENGTHS,
+    ULTRAMETRIC,
+    Requirement,
+    at_least,
+    is_ultrametric,
+)
+from simstudy.trees.traversal import ULTRAMETRIC_TOLERANCE
+
+family = Family("timing", "Timing")
+
+# A fork within this share of the crown age of half time is at half time, whatever the unit.
+TIE = 1e-9
+
+
+@family("Crown age", LENGTHS, at_least(2), treestats="crown_age")
+@shared
+def crown_age(trees: Block) -> np.ndarray:
+    """T, the distance from the first fork to the highest tip."""
+    return trees.top - trees.at_crown(trees.height[trees.forks.at])
+
+
+@family("Tree height", LENGTHS, treestats="tree_height")
+def tree_height(trees: Block) -> np.ndarray:
+    """The height of the highest tip, plus the root edge."""
+    return trees.top + trees.forest.length[trees.roots]
+
+
+AGED = Requirement("T > 0", "crown age is zero", lambda trees: crown_age(trees) > 0)
+
+
+@shared
+def _intervals(trees: Block) -> tuple[Runs, np.ndarray, np.ndarray]:
+    """For k = 2, ..., n in each tree: k, and the share of the crown age spent with k lineages."""
+    # A fork with c children is c - 1 births at one time.
+    forks = trees.forks.at
+    births = trees.height[forks].repeat(trees.children[forks] - 1)
+    bounds = np.concatenate(([0], (trees.forest.n_tips - 1).cumsum()))
+    for start, stop in pairwise(bounds.tolist()):
+        births[start:stop].sort()
+    runs = Runs(bounds)
+    ends = np.concatenate((births[1:], births[:1]))
+    forked = trees.n > 1
+    ends[bounds[1:][forked] - 1] = trees.top[forked]
+    lineages = np.arange(2.0, births.size + 2) - runs.spread(bounds[:-1])
+    return runs, lineages, (ends - births) / runs.spread(crown_age(trees))
+
+
+@family(
+    "Gamma",
+    LENGTHS,
+    at_least(3),
+    ULTRAMETRIC,
+    FORWARD,
+    AGED,
+    source="Pybus & Harvey 2000",
+    treestats="gamma",
+)
+def gamma(trees: Block) -> np.ndarray:
+    """(mean(S(2), ..., S(n - 1)) / S(n) - 1/2) sqrt(12 (n - 2)), where S(i) is the sum of k g(k)
+    for k = 2, ..., i."""
+    runs, lineages, time = _intervals(trees)
+    lineage_time = lineages * time
+    mean = runs.sum(lineage_time * (runs.spread(trees.n) - lineages)) / (trees.n - 2)
+    return (mean / runs.sum(lineage_time) - 0.5) * np.sqrt(12 * (trees.n - 2))
+
+
+@family(
+    "Area above the nLTT curve",
+    LENGTHS,
+    at_least(2),
+    ULTRAMETRIC,
+    FORWARD,
+    AGED,
+    source="Janzen et al. 2015",
+    treestats="nltt_base",
+)
+def nltt(trees: Block) -> np.ndarray:
+    """The sum of (1 - k/n) g(k) / T for k = 2, ..., n."""
+    runs, lineages, time = _intervals(trees)
+    return runs.sum((runs.spread(trees.n) - lineages) * time) / trees.n
+
+
+@shared
+def _survives(trees: Block) -> np.ndarray:
+    """Whether each node has an extant tip in its clade."""
+    if is_ultrametric(trees).all():
+        return np.ones(trees.parent.size, bool)
+    lowest = trees.top - ULTRAMETRIC_TOLERANCE * np.abs(trees.top)
+    lowest[is_ultrametric(trees)] = -np.inf
+    extant = (trees.height >= trees.nodes.spread(lowest)) & (trees.children == 0)
+    return trees.count_in_clades(extant, np.arange(extant.size)) > 0
+
+
+@family(
+    "Pigot's rho",
+    LENGTHS,
+    at_least(3),
+    FORWARD,
+    AGED,
+    source="Pigot et al. 2010",
+    treestats="pigot_rho",
+)
+def pigot_rho(trees: Block) -> np.ndarray:
+    """(ln(n/k) - ln(k/2)) / ln(n/2), where k lineages with extant descendants reach half the crown
+    age."""
+    half_time = trees.nodes.spread(trees.top - (0.5 + TIE) * crown_age(trees))
+    late = trees.height >= half_time
+    k = trees.nodes.sum(late & ~late[trees.parent] & (trees.parent >= 0) & _survives(trees))
+    return np.log(2 * trees.n / k**2) / np.log(trees.n / 2)
+
+
+@family("Length of extant lineages", LENGTHS, source="Faith 1992", treestats="phylogenetic_div")
+def extant_length(trees: Block) -> np.ndarray:
+    """The total length of the branches that lead to an extant tip."""
+    return trees.nodes.sum(trees.length * _survives(trees))
