@@ -291,6 +291,6 @@ def _check_keys(overrides: list[Override], compose: Callable[..., DictConfig]) -
             node, prefix = config, ""
             for name in each.key_or_group.split("."):
                 if isinstance(node, DictConfig):
-                    keys = [f"{prefix}{key}" for key in node if key not in terminal.UNLISTED_KEYS]
+                    keys = [prefix + str(key) for key in node if key not in terminal.UNLISTED_KEYS]
                     check_choice("key", prefix + name, keys)
                     node, prefix = node.get(name), f"{prefix}{name}."

@@ -25,7 +25,7 @@ class Failures(NamedTuple):
     commonest_message: str
 
     @classmethod
-    def count(cls, step: str, messages: Iterable[np.ndarray], replicates: int) -> "Failures":
+    def among(cls, step: str, messages: Iterable[np.ndarray], replicates: int) -> "Failures":
         counts = Counter(message for part in messages for message in part if message)
         return cls(
             step, counts.total(), replicates, max(counts, key=counts.__getitem__, default="")

@@ -9,6 +9,8 @@ from simstudy.study.checkpoints import Checkpoints
 from simstudy.study.steps import FAILURE, REPLICATE
 from simstudy.study.tables import Column, Table, concatenate, lay_out
 
+# Not "method", which `sel` would take for an option of its own, and ignore.
+METHOD = "method_name"
 PENDING = "not yet run"
 MEASURE_FAILURE = FAILURE._replace(name="measure_failure")
 REASON = FAILURE._replace(name="reason")
@@ -44,7 +46,7 @@ class Layout(NamedTuple):
         for name, table in zip(self.measures, tables):
             _add_measure(cell, name, table)
         if self.methods:
-            methods = lay_out(tables[len(self.measures) :], {"method": self.methods})
+            methods = lay_out(tables[len(self.measures) :], {METHOD: self.methods})
             cell.update(methods)
         if conditioning:
             cell.put("conditioning", (), conditioning)

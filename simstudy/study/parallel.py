@@ -92,7 +92,7 @@ class Workers:
             except ImportError:
                 raise InputError("parallel=dask needs simstudy's `dask` extra.") from None
             return connected(str(self.address))
-        return joblib.parallel_config(  # type: ignore[no-any-return]
+        return joblib.parallel_config(
             "loky",
             n_jobs=self.jobs or available_threads(),
             inner_max_num_threads=1,

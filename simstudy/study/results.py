@@ -5,7 +5,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from simstudy.core.errors import InputError
@@ -30,10 +29,6 @@ def provenance(config: dict[str, Any], **records: Any) -> dict[str, Any]:
 def save_results(results: xr.Dataset, path: Path) -> None:
     """Write a result whole or not at all. An earlier one with other values moves to `earlier/`."""
     results = results.drop_encoding()
-    for variable in results.variables.values():
-        if variable.dtype == object:
-            # Stating the type spares xarray from copying text into an array of fixed width.
-            variable.values = variable.values.view(np.dtype(object, metadata={"element_type": str}))
     with replacing(path) as temporary:
         try:
             results.to_netcdf(temporary, engine="netcdf4")

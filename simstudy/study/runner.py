@@ -58,7 +58,7 @@ class Runner:
             measures: functions of one replicate, and names of statistics, as a list or a mapping
                 from names. Each gives variables of its own.
             methods: the rivals to compare, given likewise. They share variables along the
-                dimension `method`; a single returned value is called `value`.
+                dimension `method_name`; a single returned value is called `value`.
             title: the label of the progress bar.
 
         A function returns a number, text, an array, an xarray object or a dict of these. If it
@@ -119,7 +119,7 @@ class Runner:
     def _take_stock(self, layout: Layout, steps: list[Step], tables: list[list[Table]]) -> None:
         for step, keys, step_tables in zip(steps, zip(*layout.keys), zip(*tables)):
             messages = [table.arrays[FAILURE] for table in step_tables]
-            failures = Failures.count(step.name, messages, sum(layout.replicates))
+            failures = Failures.among(step.name, messages, sum(layout.replicates))
             if failures.failed and step.name != "discards":
                 self.failures.append(failures)
             for key in keys:

@@ -30,7 +30,8 @@ class Command(NamedTuple):
 def read_nexus(text: bytes, source: str, missing_length: float | None) -> Forest:
     """Read the trees of every TREES block, with tip labels translated."""
     buffer = np.frombuffer(text, np.uint8)
-    starts, names, tables = [], [], []
+    starts: list[int] = []
+    names, tables = [], []
     block = ""
     taxa: dict[str, str] = {}
     table = taxa
