@@ -1,0 +1,31 @@
+"""Alignments, their likelihood on a tree, tree search, and the influence of each site."""
+
+from simstudy.sites.alignment import Alignment
+from simstudy.sites.bootstrap import bootstrap_support, compare_support
+from simstudy.sites.files import read_alignment, write_alignment
+from simstudy.sites.jackknife import site_influence
+from simstudy.sites.likelihood import site_log_likelihoods
+from simstudy.sites.removal import removal_path
+from simstudy.sites.search import TreeFit, infer_tree
+from simstudy.sites.simulation import plant_conflicts, simulate_alignment
+from simstudy.sites.stages import checkpointed
+from simstudy.sites.substitution import Substitution
+from simstudy.sites.unrooted import robinson_foulds
+
+__all__ = [
+    "Alignment",
+    "Substitution",
+    "TreeFit",
+    "bootstrap_support",
+    "checkpointed",
+    "compare_support",
+    "infer_tree",
+    "plant_conflicts",
+    "read_alignment",
+    "removal_path",
+    "robinson_foulds",
+    "simulate_alignment",
+    "site_influence",
+    "site_log_likelihoods",
+    "write_alignment",
+]

@@ -1,0 +1,138 @@
+"""An alignment of DNA or RNA, and its distinct columns."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.core import limits
+from simstudy.core.errors import InputError
+from simstudy.trees.tree import read_only
+
+# A symbol's position here is the set of states that it allows, with A, C, G, T as bits 0 to 3.
+IUPAC = "-ACMGRSVTWYHKDBN"
+UNAMBIGUOUS, MISSING = [1, 2, 4, 8], 15
+STATE_SETS = np.zeros(256, np.uint8)
+STATE_SETS[list(IUPAC.encode())] = np.arange(16)
+STATE_SETS[list(b"-?XU")] = MISSING, MISSING, MISSING, IUPAC.index("T")
+SYMBOLS = frozenset(IUPAC + "?XU" + IUPAC.lower() + "xu")
+AMINO_ACIDS_ONLY = frozenset("EFILPQZ*")
+
+
+class Patterns(NamedTuple):
+    """The distinct columns of an alignment.
+
+    Attributes:
+        states: (sequence, pattern), the set of states allowed, as bits.
+        weights: the number of sites with each pattern.
+        of_site: each site's pattern.
+    """
+
+    states: np.ndarray
+    weights: np.ndarray
+    of_site: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Alignment:
+    """Aligned sequences. Build one with `from_sequences`, `read_alignment` or `simulate_alignment`.
+
+    Attributes:
+        names: one for each sequence.
+        letters: (sequence, site), upper-case ASCII codes.
+    """
+
+    names: tuple[str, ...]
+    letters: np.ndarray
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "letters", read_only(self.letters, np.uint8))
+
+    @classmethod
+    def from_sequences(
+        cls, sequences: Mapping[str, str], source: str = "The alignment"
+    ) -> "Alignment":
+        """Check and pack sequences by name. `source` leads the message of any error."""
+        lengths = [len(sequence) for sequence in sequences.values()]
+        if not any(lengths):
+            raise InputError(f"{source} holds no sequence.")
+        limits.ALIGNMENT_CELLS.check(sum(lengths), f"{source} holds")
+        usual = max(dict.fromkeys(lengths), key=lengths.count)
+        for position, (name, sequence) in enumerate(sequences.items(), 1):
+            if not isinstance(name, str) or not name.strip():
+                raise InputError(f"{source}: sequence number {position} has no name.")
+            check_symbols(sequence, f"{source}: sequence {name!r}")
+            if len(sequence) != usual:
+                raise InputError(
+                    f"{source}: sequence {name!r} has {len(sequence):,} sites, where others have "
+                    f"{usual:,}. Align the sequences first."
+                )
+        letters = np.frombuffer("".join(sequences.values()).upper().encode(), np.uint8)
+        return cls(tuple(sequences), letters.reshape(len(lengths), usual))
+
+    @property
+    def n_sites(self) -> int:
+        return self.letters.shape[1]
+
+    def sequences(self) -> dict[str, str]:
+        """The sequences by name."""
+        return {name: row.tobytes().decode() for name, row in zip(self.names, self.letters)}
+
+    def to_fasta(self) -> str:
+        return "".join(f">{name}\n{row}\n" for name, row in self.sequences().items())
+
+    def without(self, sites: Iterable[int]) -> "Alignment":
+        """The alignment less these sites, which count from 1."""
+        numbers = np.fromiter(sites, np.int64)
+        for site in numbers[(numbers < 1) | (numbers > self.n_sites)][:1]:
+            raise InputError(f"There is no site {site}: sites count from 1 to {self.n_sites}.")
+        return Alignment(self.names, np.delete(self.letters, numbers - 1, axis=1))
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        """The distinct columns. A gap counts as missing, like N."""
+        columns = np.ascontiguousarray(STATE_SETS[self.letters].T)
+        _, first, of_site, counts = np.unique(
+            columns.view(f"V{len(self.names)}")[:, 0], True, True, True
+        )
+        return Patterns(np.ascontiguousarray(columns[first].T), counts.astype(float), of_site)
+
+    def frequencies(self) -> np.ndarray:
+        """The shares of A, C, G and T among the unambiguous symbols."""
+        counts = np.bincount(STATE_SETS[self.letters].ravel(), minlength=16)[UNAMBIGUOUS]
+        # A state that never occurs must stay possible, or the rate matrix would be singular.
+        counts = np.maximum(counts, 1e-4 * max(counts.sum(), 1))
+        return counts / counts.sum()
+
+    def informative(self) -> np.ndarray:
+        """Whether each site has two states that each occur twice or more, ambiguities apart."""
+        states = self.patterns.states
+        common = sum((states == state).sum(axis=0) > 1 for state in UNAMBIGUOUS)
+        return np.greater(common, 1)[self.patterns.of_site]
+
+    def digest(self) -> str:
+        """A hash of the names and sequences."""
+        return hashlib.sha256(repr(self.names).encode() + self.letters.tobytes()).hexdigest()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Alignment) and self.digest() == other.digest()
+
+    def __hash__(self) -> int:
+        return hash(self.names)
+
+    def __repr__(self) -> str:
+        return f"<Alignment of {len(self.names):,} sequences and {self.n_sites:,} sites>"
+
+
+def check_symbols(sequence: str, subject: str) -> None:
+    """Refuse anything but nucleotides, gaps and IUPAC codes."""
+    if strangers := set(sequence) - SYMBOLS:
+        site = min(map(sequence.index, strangers))
+        protein = AMINO_ACIDS_ONLY & {symbol.upper() for symbol in strangers}
+        raise InputError(
+            f"{subject} has {sequence[site]!r} at site {site + 1}, which is no nucleotide, gap or "
+            "IUPAC code." + (" It looks like protein; only DNA and RNA work." if protein else "")
+        )

@@ -1,0 +1,83 @@
+"""Bootstrap support for the splits of a tree (Felsenstein 1985)."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from simstudy.core import limits
+from simstudy.core.errors import check_integer
+from simstudy.core.files import PathLike
+from simstudy.core.seeds import generator, stream_key
+from simstudy.sites.alignment import Alignment
+from simstudy.sites.files import as_alignment
+from simstudy.sites.interrupts import on_threads
+from simstudy.sites.likelihood import Fit, Problem
+from simstudy.sites.search import first_tree, resample, search
+from simstudy.sites.stages import Mapper
+from simstudy.sites.unrooted import Unrooted, one_tree
+from simstudy.trees.traversal import clade_sizes
+from simstudy.trees.tree import Tree
+
+
+def bootstrap_support(
+    alignment: Alignment | PathLike,
+    tree: Tree | PathLike,
+    model: str = "GTR",
+    frequencies: Sequence[float] | None = None,
+    *,
+    replicates: int = 100,
+    seed: int = 0,
+    each: Mapper = on_threads,
+) -> Tree:
+    """The tree, unrooted, with each split's support in percent as the label of its node.
+
+    A branch of zero length is no split: it gets no label, and gives no support. The other
+    arguments are those of `site_influence`.
+    """
+    replicates = check_integer("replicates", replicates, 1)
+    limits.TREES.check(replicates, "The bootstrap would have")
+    problem = Problem.of(as_alignment(alignment), model, frequencies)
+    names = problem.alignment.names
+    unrooted = Unrooted.from_tree(one_tree(tree), names)
+    resampled = partial(_resampled_tree, problem, stream_key(seed, "bootstrap"))
+    counts: Counter[int] = Counter()
+    for found in each(resampled, range(replicates), "Bootstrap"):
+        counts.update(found.tree.splits())
+    splits = unrooted.splits()
+    labels = [
+        f"{100 * counts[clade] / replicates:.4g}" if clade in splits else ""
+        for clade in unrooted.clades()[len(names) :]
+    ]
+    return unrooted.to_tree(names, labels)
+
+
+def _resampled_tree(problem: Problem, key: int, replicate: int) -> Fit:
+    """Each search starts afresh: a start from the tree under test would inflate its support."""
+    weights = resample(problem.weights, generator(key, replicate))
+    return search(problem, weights, first_tree(problem, weights))
+
+
+def split_nodes(tree: Tree) -> dict[frozenset[str], int]:
+    """The node of each split in a tree from `bootstrap_support`, by the names of its clade."""
+    labels, ends = np.array(tree.labels, object), np.arange(tree.n_nodes) + clade_sizes(tree.parent)
+    return {
+        frozenset(labels[node : ends[node]][tree.is_tip[node : ends[node]]]): node
+        for node in np.flatnonzero(~tree.is_tip & (labels != "")).tolist()
+    }
+
+
+def compare_support(before: Tree, after: Tree) -> pd.DataFrame:
+    """A row for each split in two trees from `bootstrap_support`: NaN where a tree lacks it."""
+    columns = {
+        name: {clade: float(tree.labels[node]) for clade, node in split_nodes(tree).items()}
+        for name, tree in (("before", before), ("after", after))
+    }
+    clades = list(columns["before"] | columns["after"])
+    return pd.DataFrame(
+        {name: np.array([*map(found.get, clades)], float) for name, found in columns.items()}
+        | {"tips": [len(clade) for clade in clades]}
+        | {"clade": [", ".join(sorted(clade)) for clade in clades]}
+    )

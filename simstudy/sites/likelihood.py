@@ -1,0 +1,242 @@
+"""The likelihood of a tree, and its maximum over branch lengths and model parameters."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.core import limits
+from simstudy.core.errors import InputError
+from simstudy.sites.alignment import MISSING, Alignment
+from simstudy.sites.branches import LONGEST, SHORTEST, STALE, State, fit_lengths
+from simstudy.sites.interrupts import heed_interrupt
+from simstudy.sites.moves import SPARE_PARTIALS
+from simstudy.sites.pruning import Process
+from simstudy.sites.substitution import (
+    EQUAL,
+    FAMILIES,
+    Substitution,
+    check_frequencies,
+    decompose,
+    mean_rate,
+    parse_model,
+)
+from simstudy.sites.unrooted import Unrooted, check_lengths
+from simstudy.trees.tree import Tree
+
+# Fitting stops when a round over all lengths and rates gains less log-likelihood than this.
+TOLERANCE = 1e-3
+# Bounds on the logarithms of the rates, whose mean is near 1, and of the gamma shape.
+LOG_RATE_BOUNDS = math.log(1e-5), math.log(1e5)
+LOG_ALPHA_BOUNDS = math.log(0.02), math.log(1000)
+# Patterns are padded to whole vector registers, and rows start on a cache line.
+LANES = 8
+# About how many patterns and branches one compiled call may handle, so that Ctrl-C is heard.
+CELLS_PER_CALL = 2_000_000
+
+
+class Fit(NamedTuple):
+    """A tree with its parameters: the logarithms of the free rates, then of any gamma shape."""
+
+    log_likelihood: float
+    tree: Unrooted
+    parameters: np.ndarray
+
+
+@dataclass(frozen=True)
+class Problem:
+    """An alignment and the model to fit. Every sample of its sites shares the frequencies."""
+
+    alignment: Alignment
+    family: str
+    categories: int
+    frequencies: tuple[float, ...]
+
+    @classmethod
+    def of(cls, alignment: Alignment, model: str, frequencies: Sequence[float] | None) -> "Problem":
+        family, categories = parse_model(model)
+        _check_size(alignment, categories)
+        if FAMILIES[family][1]:
+            given = alignment.frequencies().tolist() if frequencies is None else frequencies
+            return cls(alignment, family, categories, check_frequencies(given))
+        if frequencies is not None and not np.allclose(check_frequencies(frequencies), EQUAL):
+            raise InputError(f"{family} has equal frequencies. Use HKY or GTR to give your own.")
+        return cls(alignment, family, categories, EQUAL)
+
+    @property
+    def model(self) -> str:
+        return self.family + (f"+G{self.categories}" if self.categories > 1 else "")
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The pattern weights of the full data."""
+        return self.alignment.patterns.weights
+
+    def first_parameters(self) -> np.ndarray:
+        """Equal rates, and a gamma shape of 1."""
+        return np.zeros(max(FAMILIES[self.family][0]) + 1 + (self.categories > 1))
+
+    def unpack(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, float | None]:
+        """The six rates, the frequencies and the gamma shape."""
+        alpha = math.exp(parameters[-1]) if self.categories > 1 else None
+        return np.exp(parameters.take(FAMILIES[self.family][0])), np.array(self.frequencies), alpha
+
+    def process(self, parameters: np.ndarray) -> Process:
+        return decompose(*self.unpack(parameters), self.categories)
+
+    def substitution(self, parameters: np.ndarray) -> Substitution:
+        rates, _, alpha = self.unpack(parameters)
+        return Substitution((rates / rates[-1]).tolist(), self.frequencies, alpha, self.categories)
+
+
+def _check_size(alignment: Alignment, categories: int) -> None:
+    if len(alignment.names) < 3:
+        raise InputError(f"A tree needs at least 3 sequences, not {len(alignment.names)}.")
+    cells = alignment.patterns.states.size * categories
+    limits.ALIGNMENT_CELLS.check(cells, f"Counting {categories} rate categories, there are")
+
+
+def _aligned(*shape: int) -> np.ndarray:
+    memory = np.empty(math.prod(shape) + LANES)
+    return memory[-memory.ctypes.data // 8 % LANES :][: math.prod(shape)].reshape(shape)
+
+
+def _new_state(states: np.ndarray, weights: np.ndarray, process: Process) -> State:
+    tips, used = states.shape
+    nodes, width, categories = 2 * tips - 2, used + -used % LANES, len(process.decay)
+    padded = np.full((tips, width), MISSING, np.uint8)
+    padded[:, :used] = states
+    buffers = _aligned(2, 1, 5, width)
+    buffers[:] = 0
+    return State(
+        *Unrooted.unlinked(tips),
+        facing=3 * np.arange(nodes),
+        states=padded,
+        partial=_aligned(tips - 2 + SPARE_PARTIALS, categories, 5, width),
+        weights=np.append(weights, np.zeros(width - used)),
+        tips=buffers,
+        table=_aligned(categories, 5, width),
+        sums=_aligned(3, width),
+        stack=np.empty(6 * tips, np.int64),
+        process=process,
+    )
+
+
+def _evaluate(state: State, process: Process) -> float:
+    """Compute the log-likelihood afresh, leaving each pattern's in `state.sums[0]`."""
+    state.process.basis[:], state.process.decay[:] = process
+    state.facing[len(state.states) :] = STALE
+    return fit_lengths(state, np.zeros(1, np.int64), False)
+
+
+def site_log_likelihoods(alignment: Alignment, tree: Tree, model: Substitution) -> np.ndarray:
+    """The log-likelihood of each site, on the tree and model as given: nothing is fitted."""
+    process, patterns = model.process(), alignment.patterns
+    _check_size(alignment, len(process.decay))
+    check_lengths(tree)
+    state = _new_state(patterns.states, patterns.weights, process)
+    state.across[:], state.length[:] = Unrooted.from_tree(tree, alignment.names)
+    _evaluate(state, process)
+    return state.sums[0, patterns.of_site]
+
+
+class Fitter:
+    """Fits trees to one sample of the sites, which is given by its pattern weights."""
+
+    def __init__(self, problem: Problem, weights: np.ndarray) -> None:
+        self.problem = problem
+        self.parameters = problem.first_parameters()
+        self.bounds = np.tile(LOG_RATE_BOUNDS, (self.parameters.size, 1)).T
+        if problem.categories > 1:
+            self.bounds[:, -1] = LOG_ALPHA_BOUNDS
+        states, process = problem.alignment.patterns.states, problem.process(self.parameters)
+        self.state = _new_state(states[:, weights > 0], weights[weights > 0], process)
+        self.tree = Unrooted(self.state.across, self.state.length)
+        self.log_likelihood = -math.inf
+
+    def load(self, start: Fit) -> None:
+        self.tree.across[:] = start.tree.across
+        self.tree.length[:] = start.tree.length.clip(SHORTEST, LONGEST)
+        self._set_parameters(start.parameters)
+
+    def fit(self, start: Fit, tolerance: float = TOLERANCE) -> float:
+        """Take this topology, fit its lengths and parameters, and return the log-likelihood."""
+        self.load(start)
+        self.optimize(tolerance)
+        return self.log_likelihood
+
+    def result(self) -> Fit:
+        """A copy of the current fit, with lengths in expected substitutions per site."""
+        rates, frequencies, alpha = self.problem.unpack(self.parameters)
+        scale, parameters = mean_rate(rates, frequencies), self.parameters.copy()
+        parameters[: None if alpha is None else -1] -= math.log(scale)
+        tree = Unrooted(self.tree.across.copy(), self.tree.length * scale)
+        return Fit(self.log_likelihood, tree, parameters)
+
+    def pattern_log_likelihoods(self, fit: Fit) -> np.ndarray:
+        """One for each pattern in the sample, under this fit as it stands."""
+        self.load(fit)
+        return self.state.sums[0, self.state.weights > 0]
+
+    def in_parts(self, items: np.ndarray, cost: int) -> Iterator[np.ndarray]:
+        """Split branches or nodes, each worth `cost` passes over the patterns, into short calls."""
+        step = max(1, CELLS_PER_CALL // (cost * self.state.table.size // 5))
+        for start in range(0, items.size, step):
+            heed_interrupt()
+            yield items[start : start + step]
+
+    def optimize(self, tolerance: float = TOLERANCE) -> None:
+        """Fit the lengths and the parameters, keeping the topology."""
+        branches = self.tree.branches()
+        for _ in range(100):
+            for _ in range(20):
+                before = self.log_likelihood
+                for slots in self.in_parts(branches, cost=1):
+                    self.log_likelihood = fit_lengths(self.state, slots, True)
+                if self.log_likelihood - before < tolerance:
+                    break
+            before = self.log_likelihood
+            self._step_parameters(tolerance)
+            if self.log_likelihood - before < tolerance:
+                return
+
+    def _set_parameters(self, parameters: np.ndarray) -> float:
+        self.parameters = parameters
+        self.log_likelihood = _evaluate(self.state, self.problem.process(parameters))
+        return self.log_likelihood
+
+    def _step_parameters(self, tolerance: float) -> None:
+        """One step of Fisher scoring, from the gradient of every pattern's log-likelihood.
+
+        The rates are not held to a mean of 1, so the step can also stretch the whole tree. That
+        matters under gamma rates, where shape and tree length would otherwise creep up in turns.
+        """
+        start, level, nudge = self.parameters, self.log_likelihood, 1e-6
+        values, weights = self.state.sums[0], self.state.weights
+        centre, scores = values.copy(), np.empty((start.size, values.size))
+        for index, shift in enumerate(nudge * np.eye(start.size)):
+            self._set_parameters(start + shift)
+            scores[index] = (values - centre) / nudge
+        gradient = (scores * weights).sum(axis=1)
+        free = np.where(gradient < 0, start > self.bounds[0], start < self.bounds[1])
+        scores[~free], gradient[~free] = 0, 0
+        information = np.einsum("ip,jp->ij", scores * weights, scores)
+        step = np.linalg.solve(information + 1e-4 * np.eye(start.size), gradient)
+        step /= max(1.0, np.abs(step).max() / 2)
+        slope = gradient @ step
+
+        def along(distance: float) -> float:
+            return self._set_parameters((start + distance * step).clip(*self.bounds))
+
+        # The information only approximates the curvature, so a parabola sets the step's size.
+        distance = 1.0
+        while distance * slope > tolerance / 100:
+            first = along(distance)
+            shortfall = max(level + distance * slope - first, distance * slope / 16)
+            peak = distance * max(distance * slope / (2 * shortfall), 0.1)
+            if along(peak) > max(level, first) or (first > level and along(distance) > level):
+                return
+            distance = min(peak, distance) / 2
+        self._set_parameters(start)

@@ -1,0 +1,186 @@
+"""Improve a topology by pruning and regrafting subtrees (SPR). An NNI is such a move by one step.
+
+A quick score, with no branch refitted, picks the moves to try. Each is then made, and ever wider
+rings of branches around it are refitted until it wins, or falls too far behind and is undone.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.core.jit import kernel
+from simstudy.sites.branches import (
+    STALE,
+    State,
+    connect,
+    fit_lengths,
+    focus,
+    is_inner,
+    partial_at,
+    turn,
+    walk,
+)
+from simstudy.sites.pruning import FUSED, INNER, combine, log_likelihood, tabulate
+
+# The most branches that a subtree moves across. Each step needs a spare partial likelihood.
+FARTHEST = 12
+SPARE_PARTIALS = FARTHEST + 1
+WIDEST_RING = 4
+RING_BRANCHES = 3 * 2**WIDEST_RING
+# A move must gain this much log-likelihood, which is more than fitting leaves behind.
+LEAST_GAIN = 5e-4
+# The next ring is refitted if the move trails by less than HOPE, and by less than PATIENCE times
+# what the last ring gained.
+HOPE, PATIENCE = 4.0, 3.0
+
+
+class Effort(NamedTuple):
+    """How far behind the current tree, in log-likelihood, a quick score may fall.
+
+    Attributes:
+        explore: for the subtree to be moved on, to branches further away.
+        attempt: for the move to be made and its branches refitted.
+    """
+
+    explore: float
+    attempt: float
+
+
+class Notes(NamedTuple):
+    """Scratch space, and `unsettled`: the nodes near a change, whose moves are worth a look."""
+
+    unsettled: np.ndarray
+    ring: np.ndarray
+    former_length: np.ndarray
+    targets: np.ndarray
+    scores: np.ndarray
+
+
+def new_notes(nodes: int) -> Notes:
+    ring = np.empty(RING_BRANCHES, np.int64)
+    return Notes(np.ones(nodes, bool), ring, np.full(3 * nodes, -1.0), ring[:3].copy(), np.empty(3))
+
+
+@kernel(**INNER)
+def _foothold(state: State, side: int, target: int) -> float:
+    """How far along the target branch to graft. As in an NNI, the branch crossed lends a length."""
+    return min(state.length[target] / 2, max(state.length[side], 1e-3))
+
+
+@kernel(**INNER)
+def _score_targets(state: State, notes: Notes, side: int, cut: int, floor: float) -> None:
+    """Score the subtree across `cut` on the branches beyond `side`, another slot of its node.
+
+    Notes the two nearest targets, and then the best of those further away.
+    """
+    across, length, stack = state.across, state.length, state.stack
+    spare = state.partial[-SPARE_PARTIALS:]
+    behind = across[turn(side) if turn(side) != cut else turn(cut)]
+    notes.scores[:] = -np.inf
+    stack[0], stack[2] = turn(across[side]), turn(turn(across[side]))
+    stack[1] = stack[3] = 0
+    size, nearest = 4, 0
+    while size:
+        size -= 2
+        target, depth = stack[size], stack[size + 1]
+        # Of the other two slots at the target's near end, one leads back to the cut.
+        entry, beside = turn(target), turn(turn(target))
+        if state.facing[target // 3] != entry:
+            entry, beside = beside, entry
+        rest = spare[depth] if depth else partial_at(state, behind, 0)
+        way = length[entry] if depth else length[entry] + length[behind]
+        near, far = spare[depth + 1], across[target]
+        bystander = partial_at(state, across[beside], 1)
+        combine(state.process, rest, way, bystander, length[beside], near)
+        foothold = _foothold(state, side, target)
+        remainder = length[target] - foothold
+        combine(state.process, near, foothold, partial_at(state, far, 0), remainder, spare[0])
+        tabulate(state.process, spare[0], partial_at(state, across[cut], 0), state.table)
+        score = log_likelihood(state.process, state.table, length[cut], state.weights, state.sums)
+        place = 2 if depth else nearest
+        nearest += depth == 0
+        if score > notes.scores[place]:
+            notes.scores[place], notes.targets[place] = score, target
+        if score > floor and depth + 1 < FARTHEST and is_inner(across, far):
+            stack[size], stack[size + 2] = turn(far), turn(turn(far))
+            stack[size + 1] = stack[size + 3] = depth + 1
+            size += 4
+
+
+@kernel(**INNER)
+def _regraft(state: State, cut: int, target: int, near: float, far: float, healed: float) -> None:
+    """Move the node of `cut` onto the target branch. `healed` is the gap's new length."""
+    left, right = turn(cut), turn(turn(cut))
+    focus(state, cut)
+    connect(state, state.across[left], state.across[right], healed)
+    focus(state, target)
+    connect(state, right, state.across[target], far)
+    connect(state, left, target, near)
+    state.facing[cut // 3] = STALE
+
+
+@kernel(**INNER)
+def _attempt(state: State, notes: Notes, side: int, cut: int, target: int, current: float) -> float:
+    """Make a move and keep it if it wins. Return the log-likelihood afterwards."""
+    across, length, ring, former = state.across, state.length, notes.ring, notes.former_length
+    left, right, split = across[turn(cut)], across[turn(turn(cut))], length[target]
+    left_length, right_length = length[left], length[right]
+    foothold = _foothold(state, side, target)
+    _regraft(state, cut, target, foothold, split - foothold, left_length + right_length)
+
+    reached, count, radius = -np.inf, 0, 1
+    while radius <= WIDEST_RING:
+        # A wider ring holds the narrower ones, so the last ring lists every branch to restore.
+        ring[0] = left
+        count = 1 + walk(across, cut, radius, state.stack, ring[1:])
+        for slot in ring[:count]:
+            if former[slot] < 0:
+                former[slot] = former[across[slot]] = length[slot]
+        before, reached = reached, fit_lengths(state, ring[:count], np.bool_(True))
+        if reached > current + LEAST_GAIN:
+            break
+        if current + LEAST_GAIN - reached > min(PATIENCE * (reached - before), HOPE):
+            break
+        radius += 1
+
+    won = reached > current + LEAST_GAIN
+    for index in range(count - 1, -1, -1):
+        slot = ring[index]
+        if not won and former[slot] >= 0:
+            focus(state, slot)
+            connect(state, slot, across[slot], former[slot])
+        former[slot] = former[across[slot]] = -1
+    if not won:
+        _regraft(state, cut, left, left_length, right_length, split)
+        return current
+    for centre in (cut, left if is_inner(across, left) else right):
+        for slot in ring[: walk(across, centre, WIDEST_RING, state.stack, ring)]:
+            notes.unsettled[slot // 3] = True
+    return reached
+
+
+@kernel(**FUSED)
+def rearrange(
+    state: State, notes: Notes, nodes: np.ndarray, effort: Effort, current: float
+) -> float:
+    """Try to move each subtree that hangs from one of these nodes. Return the log-likelihood."""
+    for node in nodes:
+        if not notes.unsettled[node]:
+            continue
+        notes.unsettled[node] = False
+        for pair in range(6):
+            cut = 3 * node + pair // 2
+            side = turn(cut) if pair % 2 else turn(turn(cut))
+            if not is_inner(state.across, state.across[side]):
+                continue
+            focus(state, cut)
+            _score_targets(state, notes, side, cut, current - effort.explore)
+            # Each NNI can be reached by moving any of four subtrees. One of them is enough.
+            first = 0 if side == turn(cut) and side < state.across[side] else 2
+            for place in range(first, 3):
+                if notes.scores[place] > current - effort.attempt:
+                    before = current
+                    current = _attempt(state, notes, side, cut, notes.targets[place], current)
+                    if current > before:
+                        break
+    return current

@@ -1,0 +1,154 @@
+"""Search for the maximum-likelihood tree."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.core import limits
+from simstudy.core.files import PathLike
+from simstudy.core.seeds import generator, stream_key
+from simstudy.sites.alignment import Alignment
+from simstudy.sites.files import as_alignment
+from simstudy.sites.interrupts import on_threads
+from simstudy.sites.joining import jukes_cantor_distances, neighbour_joining
+from simstudy.sites.likelihood import TOLERANCE, Fit, Fitter, Problem
+from simstudy.sites.moves import LEAST_GAIN, Effort, new_notes, rearrange
+from simstudy.sites.stages import Mapper
+from simstudy.sites.substitution import Substitution
+from simstudy.sites.unrooted import Unrooted, one_tree
+from simstudy.trees.tree import Tree
+
+# For a start near the answer, and for one that may be far from it.
+NEARBY, THOROUGH = Effort(explore=10.0, attempt=4.0), Effort(explore=30.0, attempt=10.0)
+PERTURBATIONS = 8
+# A sample of sites tries this many of the topologies that other samples found.
+MOST_RIVALS = 4
+# Enough for a tree that is about to be rearranged anyway.
+ROUGH = 0.05
+
+
+class Contest(NamedTuple):
+    """One sample of sites, by its number, with its best fit so far and the trees to try on it."""
+
+    sample: int
+    holder: Fit
+    rivals: list[Fit]
+
+
+def first_tree(problem: Problem, weights: np.ndarray, tree: Tree | PathLike | None = None) -> Fit:
+    """Where a search starts: the user's tree, or else neighbour joining on this sample."""
+    names, states = problem.alignment.names, problem.alignment.patterns.states
+    if tree is None:
+        limits.JOINED_SEQUENCES.check(len(names), "The alignment holds")
+        across, length = neighbour_joining(jukes_cantor_distances(states, weights))
+    else:
+        across, length = Unrooted.from_tree(one_tree(tree), names)
+        # Lengths in years would saturate every branch, and leave no slope to climb.
+        length /= max(1.0, length[across >= 0].mean() / 0.1)
+    return Fit(-np.inf, Unrooted(across, length.clip(1e-4, 1.0)), problem.first_parameters())
+
+
+def climb(fitter: Fitter, effort: Effort, tolerance: float = TOLERANCE) -> bool:
+    """Try moves all over a fitted tree, and again around each change. Say whether any won."""
+    tree, start = fitter.tree, fitter.log_likelihood
+    notes = new_notes(fitter.state.facing.size)
+    while notes.unsettled[tree.n_tips :].any():
+        before = fitter.log_likelihood
+        for nodes in fitter.in_parts(tree.inner_nodes(), cost=100):
+            fitter.log_likelihood = rearrange(
+                fitter.state, notes, nodes, effort, fitter.log_likelihood
+            )
+        if fitter.log_likelihood > before:
+            fitter.optimize(tolerance)
+    return fitter.log_likelihood > start
+
+
+def refit(problem: Problem, weights: np.ndarray, start: Fit, tolerance: float = TOLERANCE) -> Fit:
+    """Fit the lengths and parameters of one topology."""
+    fitter = Fitter(problem, weights)
+    fitter.fit(start, tolerance)
+    return fitter.result()
+
+
+def search(problem: Problem, weights: np.ndarray, start: Fit) -> Fit:
+    """Climb from one start until no move anywhere in the tree wins."""
+    fitter = Fitter(problem, weights)
+    fitter.fit(start, ROUGH)
+    climb(fitter, NEARBY, ROUGH)
+    fitter.optimize()
+    while climb(fitter, THOROUGH):
+        pass
+    return fitter.result()
+
+
+def best_among(problem: Problem, weights: np.ndarray, fit: Fit, rivals: Sequence[Fit]) -> Fit:
+    """Fit each rival topology to this sample, and climb on from any that beats the best so far."""
+    fitter = Fitter(problem, weights)
+    for rival in rivals:
+        if fitter.fit(rival) > fit.log_likelihood + LEAST_GAIN:
+            climb(fitter, NEARBY)
+            fit = fitter.result()
+    return fit
+
+
+def resample(weights: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The pattern weights of a bootstrap sample."""
+    return random.multinomial(round(weights.sum()), weights / weights.sum()).astype(float)
+
+
+def perturb(problem: Problem, best: Fit, key: int, number: int) -> Fit:
+    """Leave a local optimum by climbing on reweighted sites, then climb back on the real ones."""
+    weights = problem.weights
+    fitter = Fitter(problem, resample(weights, generator(key, number)))
+    fitter.fit(best, ROUGH)
+    climb(fitter, NEARBY, ROUGH)
+    return search(problem, weights, fitter.result())
+
+
+def local_optima(problem: Problem, start: Fit, seed: int, each: Mapper) -> list[Fit]:
+    """Search, then perturb the best tree in batches until a whole batch finds none better.
+
+    Returns the best fit, followed by every fit that a search ended on.
+    """
+    key = stream_key(seed, "search")
+    found = each(partial(search, problem, problem.weights), [start], "Tree search")
+    best = found[0]
+    while True:
+        batch = range(len(found), len(found) + PERTURBATIONS)
+        found += each(partial(perturb, problem, best, key), batch, "Perturbed searches")
+        if not (better := improvement(best, found)):
+            break
+        best = better
+    # A single site's log-likelihood is far more sensitive to the last digits than the total is.
+    return [refit(problem, problem.weights, best, TOLERANCE / 1000), *found]
+
+
+def improvement(best: Fit, others: Sequence[Fit]) -> Fit | None:
+    """The best of the others, if it wins by more than fitting can leave behind."""
+    top = max([best, *others], key=lambda fit: fit.log_likelihood)
+    return top if top.log_likelihood > best.log_likelihood + 2 * TOLERANCE else None
+
+
+class TreeFit(NamedTuple):
+    """An unrooted tree, with lengths in expected substitutions per site, and its fitted model."""
+
+    tree: Tree
+    log_likelihood: float
+    model: Substitution
+
+
+def infer_tree(
+    alignment: Alignment | PathLike,
+    model: str = "GTR",
+    frequencies: Sequence[float] | None = None,
+    *,
+    tree: Tree | PathLike | None = None,
+    seed: int = 0,
+) -> TreeFit:
+    """Search for the maximum-likelihood tree. The arguments are those of `site_influence`."""
+    problem = Problem.of(as_alignment(alignment), model, frequencies)
+    best, *_ = local_optima(problem, first_tree(problem, problem.weights, tree), seed, on_threads)
+    fitted = problem.substitution(best.parameters)
+    return TreeFit(best.tree.to_tree(problem.alignment.names), best.log_likelihood, fitted)

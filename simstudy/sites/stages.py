@@ -1,0 +1,39 @@
+"""Where the fits of an analysis run: on threads, or as checkpointed stages of a study.
+
+Every stage applies a pure function to a list of items and gets a `Fit` for each, so the results
+are the same either way.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+import xarray as xr
+
+from simstudy.core.errors import SimstudyError
+from simstudy.sites.likelihood import Fit
+from simstudy.sites.unrooted import Unrooted
+
+# Takes the function, the items and the stage's title.
+Mapper: TypeAlias = Callable[[Callable[[Any], Fit], Sequence[Any], str], list[Fit]]
+
+
+def checkpointed(run: Callable[..., xr.Dataset]) -> Mapper:
+    """The `each` argument that puts an analysis on a study's runner."""
+
+    def each(function: Callable[[Any], Fit], items: Sequence[Any], title: str) -> list[Fit]:
+        if not items:
+            return []
+        stage = run(items, measures={title: partial(_as_arrays, function)}, title=title)
+        # Later stages build on every fit, so none can be left out as a failed replicate.
+        for message in filter(None, stage["measure_failure"].values):
+            raise SimstudyError(message)
+        trees = map(Unrooted, stage["across"].values, stage["length"].values)
+        return list(map(Fit, stage["score"].values.tolist(), trees, stage["parameters"].values))
+
+    return each
+
+
+def _as_arrays(function: Callable[[Any], Fit], item: Any) -> dict[str, Any]:
+    fit = function(item)
+    return {"score": fit.log_likelihood, "parameters": fit.parameters, **fit.tree._asdict()}

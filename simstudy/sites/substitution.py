@@ -1,0 +1,115 @@
+"""Substitution models: JC, K2P, HKY and GTR, with or without gamma-distributed site rates."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from simstudy.core.errors import InputError, check_integer, check_number
+from simstudy.sites.pruning import Process
+
+PAIRS = ("AC", "AG", "AT", "CG", "CT", "GT")
+PAIR_INDEX = np.triu_indices(4, 1)
+EQUAL = (0.25, 0.25, 0.25, 0.25)
+MOST_CATEGORIES = 16
+# For each family, which pairs of states share a rate, and whether the frequencies may differ.
+FAMILIES = {
+    "JC": ((0, 0, 0, 0, 0, 0), False),
+    "K2P": ((0, 1, 0, 0, 1, 0), False),
+    "HKY": ((0, 1, 0, 0, 1, 0), True),
+    "GTR": ((0, 1, 2, 3, 4, 5), True),
+}
+ALIASES = {"JC69": "JC", "K80": "K2P", "HKY85": "HKY"}
+MODEL_NAME = re.compile(r"(?P<family>\w+)(?:\+F)?(?P<gamma>\+G(?P<categories>\d*))?")
+
+
+@dataclass(frozen=True)
+class Substitution:
+    """A reversible model with every parameter given. The default is JC.
+
+    Attributes:
+        rates: the relative rates AC, AG, AT, CG, CT, GT. K2P and HKY have (1, k, 1, 1, k, 1).
+        frequencies: of A, C, G and T.
+        alpha: the shape of the gamma distribution of site rates. None gives all sites one rate.
+        categories: the equally likely rates that stand for that distribution, each at its mean.
+    """
+
+    rates: Sequence[float] = (1.0,) * 6
+    frequencies: Sequence[float] = EQUAL
+    alpha: float | None = None
+    categories: int = 4
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rates", _positive("rates", self.rates, PAIRS))
+        object.__setattr__(self, "frequencies", check_frequencies(self.frequencies))
+        check_integer("categories", self.categories, 1)
+        if self.alpha is not None:
+            check_number("alpha", self.alpha, above=0)
+
+    def process(self) -> Process:
+        """The decomposed rate matrix, scaled to one substitution per site and unit of length."""
+        rates, frequencies = np.array(self.rates), np.array(self.frequencies)
+        rates /= mean_rate(rates, frequencies)
+        return decompose(rates, frequencies, self.alpha, self.categories)
+
+
+def _positive(key: str, values: Sequence[float], names: Sequence[str]) -> tuple[float, ...]:
+    if np.shape(values) != (len(names),):
+        raise InputError(f"{key}={values!r} is not valid: list those of {', '.join(names)}.")
+    return tuple(check_number(key, value, above=0) for value in np.asarray(values).tolist())
+
+
+def check_frequencies(frequencies: Sequence[float]) -> tuple[float, ...]:
+    """Return four positive frequencies that sum to 1, having allowed for rounding."""
+    values = _positive("frequencies", frequencies, "ACGT")
+    if abs(sum(values) - 1) > 0.02:
+        raise InputError(f"frequencies={frequencies!r} sum to {sum(values):g}, and not to 1.")
+    return tuple(value / sum(values) for value in values)
+
+
+def parse_model(name: str) -> tuple[str, int]:
+    """The family and the number of rate categories in a name such as "GTR+G4"."""
+    match = MODEL_NAME.fullmatch(str(name).strip().upper())
+    if match:
+        family = ALIASES.get(match["family"], match["family"])
+        categories = int(match["categories"] or 4) if match["gamma"] else 1
+        if family in FAMILIES and 1 <= categories <= MOST_CATEGORIES:
+            return family, categories
+    raise InputError(
+        f"model={name!r} is not known. Choose from {', '.join(FAMILIES)}, and for gamma rates add "
+        f"+G and up to {MOST_CATEGORIES} categories, as in GTR+G4."
+    )
+
+
+def mean_rate(rates: np.ndarray, frequencies: np.ndarray) -> float:
+    """The expected substitutions per site and unit of length."""
+    return 2 * float(rates @ (frequencies[PAIR_INDEX[0]] * frequencies[PAIR_INDEX[1]]))
+
+
+@lru_cache(maxsize=64)
+def gamma_rates(alpha: float, categories: int) -> np.ndarray:
+    """The mean of each equally likely part of a gamma distribution of mean 1 (Yang 1994)."""
+    from scipy.special import gammainc, gammaincinv
+
+    bounds = gammaincinv(alpha, np.arange(categories + 1) / categories)
+    return np.diff(gammainc(alpha + 1, bounds)) * categories
+
+
+def decompose(
+    rates: np.ndarray, frequencies: np.ndarray, alpha: float | None, categories: int
+) -> Process:
+    """Diagonalise the rate matrix by way of its symmetric form. The rates are not rescaled."""
+    exchange = np.zeros((4, 4))
+    exchange[PAIR_INDEX] = rates
+    exchange += exchange.T
+    root = np.sqrt(frequencies)
+    values, vectors = np.linalg.eigh(
+        exchange * root * root[:, None] - np.diag(exchange @ frequencies)
+    )
+    basis = np.ascontiguousarray(vectors.T / root)
+    # The last eigenvalue is the zero, whose constant vector is of no use.
+    basis[3] = frequencies
+    site_rates = np.ones(1) if alpha is None else gamma_rates(alpha, categories)
+    return Process(basis, site_rates[:, None] * values[:3])
