@@ -44,7 +44,7 @@ def colless(trees: Block) -> np.ndarray:
 
 
 def _treestats_colless(n: np.ndarray) -> np.ndarray:
-    return n * (harmonic(n // 2 - 1) - 1 + n % 2 / n) / choose(n - 1, 2) * (n > 3)
+    return n * (harmonic(np.maximum(n // 2 - 1, 1)) - 1 + n % 2 / n) / choose(n - 1, 2)
 
 
 @family(
@@ -54,7 +54,9 @@ def _treestats_colless(n: np.ndarray) -> np.ndarray:
     source="Heard 1992",
     treestats="colless_corr",
     treecentrality="colless",
-    yule=over("(n (H(floor(n/2) - 1) - 1 + (n mod 2)/n) / C(n - 1, 2))", _treestats_colless),
+    yule=over(
+        "(n (H(max(floor(n/2) - 1, 1)) - 1 + (n mod 2)/n) / C(n - 1, 2))", _treestats_colless
+    ),
 )
 def corrected_colless(trees: Block) -> np.ndarray:
     """`colless` / C(n - 1, 2)."""

@@ -11,7 +11,7 @@ from simstudy.stats.requirements import LENGTHS, Requirement
 family = Family("branches", "Branch lengths", source="Saulnier et al. 2017", rooted=False)
 
 
-@family("Total branch length", LENGTHS, source="Faith 1992")
+@family("Total branch length", LENGTHS, source="Faith 1992", also_called="phylogenetic_diversity")
 def total_length(trees: Block) -> np.ndarray:
     """The sum of all branch lengths: the phylogenetic diversity of the whole tree."""
     return trees.nodes.sum(trees.length)

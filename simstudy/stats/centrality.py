@@ -72,7 +72,7 @@ family.add_both(
     treecentrality="diameter",
 )
 family.add_both(
-    "wiener",
+    "wiener_index",
     "Wiener index",
     "The sum of the distances over all pairs of nodes",
     _wiener,

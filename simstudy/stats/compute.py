@@ -131,14 +131,12 @@ class _Results:
         return list(map(sentence, *(self.reasons[row] for row in rows)))
 
     def dataset(self) -> xr.Dataset:
-        dataset = _template(self.chosen, self.values.shape[1], self.normalize).copy()
-        variables = dataset.variables
-        for statistic, values in zip(self.chosen, self.values):
-            variables[statistic.name].data = values
+        rows = {statistic.name: row for statistic, row in zip(self.chosen, self.values)}
+        dataset = _template(self.chosen, self.values.shape[1], self.normalize).copy(data=rows)
         reason = np.full(self.values.shape[1], "", object)
         if self.reasons:
             reason[:] = self._sentences()
-        variables["reason"].data = reason
+        dataset.variables["reason"].data = reason
         return dataset
 
 

@@ -36,6 +36,7 @@ class Statistic:
         rooted: whether the value depends on where the root is.
         undefined: the reason when a tree meets the requirements and still has no finite value.
         treestats, treecentrality: its names in those R packages, separated by spaces.
+        also_called: further names that users may type, likewise.
         yule, size: the normalisations on offer.
         in_blocks: False if `compute` takes the whole forest and shares out the work itself.
     """
@@ -51,9 +52,14 @@ class Statistic:
     undefined: str = "branch lengths too large for floating point"
     treestats: str = ""
     treecentrality: str = ""
+    also_called: str = ""
     yule: Normalization | None = field(default=None, repr=False)
     size: Normalization | None = field(default=None, repr=False)
     in_blocks: bool = True
+
+    @property
+    def aliases(self) -> list[str]:
+        return f"{self.treestats} {self.treecentrality} {self.also_called}".split()
 
     def normalization(self, normalize: bool | str) -> Normalization | None:
         """The normalisation that a value of `statistics`' `normalize` selects, if any."""

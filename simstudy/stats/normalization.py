@@ -22,9 +22,9 @@ def over(divisor: str, of_tips: Callable[[np.ndarray], np.ndarray]) -> Normaliza
 
 def harmonic(n: np.ndarray) -> np.ndarray:
     """H(n) = 1 + 1/2 + ... + 1/n."""
-    sums = np.zeros(int(n.max(initial=0)) + 1)
+    sums = np.zeros(int(n.max()) + 1)
     np.cumsum(1 / np.arange(1, sums.size), out=sums[1:])
-    return sums[np.maximum(n, 0).astype(int)]
+    return sums[n.astype(int)]
 
 
 def choose(n: np.ndarray, k: int) -> np.ndarray:

@@ -27,8 +27,8 @@ STATISTICS: Mapping[str, Statistic] = MappingProxyType(
     {statistic.name: statistic for family in FAMILIES for statistic in family.members}
 )
 
-# The first three divide up Table 1 of Chindelevitch et al. (2021), as its classifiers do.
-SETS = {
+# Table 1 of Chindelevitch et al. (2021), divided as it is for that paper's classifiers.
+PAPER_SETS = {
     "basic": (
         *("cherries", "pitchforks", "double_cherries", "four_prong"),
         *(f"clades_of_{size}" for size in range(4, 9)),
@@ -41,21 +41,20 @@ SETS = {
         *("min_adjacency", "max_adjacency", "min_laplacian", "max_laplacian"),
     ),
     "spectral": ("principal_eigenvalue", "asymmetry", "peakedness", "eigengap"),
-    "treestats": tuple(name for name, statistic in STATISTICS.items() if statistic.treestats),
-    "all": tuple(STATISTICS),
 }
 
 GROUPS: Mapping[str, tuple[str, ...]] = MappingProxyType(
-    {family.name: tuple(member.name for member in family.members) for family in FAMILIES} | SETS
+    {
+        **{family.name: tuple(member.name for member in family.members) for family in FAMILIES},
+        **PAPER_SETS,
+        "treestats": tuple(name for name, statistic in STATISTICS.items() if statistic.treestats),
+        "all": tuple(STATISTICS),
+    }
 )
 
 # Later entries win: where an R package uses one of our names for something else, ours holds.
 _MEANINGS = {
-    **{
-        alias: (name,)
-        for name, statistic in STATISTICS.items()
-        for alias in f"{statistic.treestats} {statistic.treecentrality}".split()
-    },
+    **{alias: (name,) for name, statistic in STATISTICS.items() for alias in statistic.aliases},
     **GROUPS,
     **{name: (name,) for name in STATISTICS},
 }
