@@ -14,12 +14,13 @@ import numpy as np
 TARGET = "_target_"
 
 
-def describe(value: Any) -> Any:
+def describe(value: Any, defaults: bool = True) -> Any:
     """Turn a value into JSON data, with dataclasses and functions as `_target_` configs.
 
-    A dataclass lists only the fields that differ from their defaults, so that adding a field
-    in a later release changes no seed.
+    Without `defaults`, a dataclass lists only the fields that differ from theirs, so that adding
+    a field in a later release changes no seed.
     """
+    inner = partial(describe, defaults=defaults)
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if value is None or isinstance(value, bool | int | float | str):
@@ -27,19 +28,19 @@ def describe(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):
-        return {str(key): describe(item) for key, item in value.items()}
+        return {str(key): inner(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
-        return [describe(item) for item in value]
+        return [inner(item) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted((describe(item) for item in value), key=str)
+        return sorted((inner(item) for item in value), key=str)
     if isinstance(value, partial):
         positional = {"_args_": value.args} if value.args else {}
-        return {**describe(value.func), **describe(positional | value.keywords)}
+        return {**inner(value.func), **inner(positional | value.keywords)}
     if inspect.isclass(value) or hasattr(value, "__qualname__"):
         return {TARGET: _import_path(value), **_captured_numbers(value)}
     if hasattr(value, "digest"):
         return {TARGET: _import_path(type(value)), "_digest_": value.digest()}
-    return {TARGET: _import_path(type(value)), **describe(_parameters(value))}
+    return {TARGET: _import_path(type(value)), **inner(_parameters(value, defaults))}
 
 
 def digest(description: Any) -> str:
@@ -80,7 +81,7 @@ def _captured_numbers(function: Any) -> dict[str, Any]:
     return {"_numbers_": [float(item) for item in captured if isinstance(item, int | float)]}
 
 
-def _parameters(instance: Any) -> dict[str, Any]:
+def _parameters(instance: Any, defaults: bool) -> dict[str, Any]:
     if not dataclasses.is_dataclass(instance):
         attributes = getattr(instance, "__dict__", {})
         return {name: value for name, value in attributes.items() if not name.startswith("_")}
@@ -89,7 +90,8 @@ def _parameters(instance: Any) -> dict[str, Any]:
         for field in dataclasses.fields(instance)
         if field.init
         and (
-            field.default is dataclasses.MISSING
+            defaults
+            or field.default is dataclasses.MISSING
             or describe(getattr(instance, field.name)) != describe(field.default)
         )
     }

@@ -10,7 +10,8 @@ from simstudy.core.errors import check_integer
 
 def stream_key(seed: int, *parameters: Any) -> int:
     """A 128-bit key for the streams of one condition, such as a model with its parameters."""
-    return int(parameter_digest([check_integer("seed", seed), *describe(parameters)])[:32], 16)
+    described = describe(parameters, defaults=False)
+    return int(parameter_digest([check_integer("seed", seed), *described])[:32], 16)
 
 
 def generator(key: int, replicate: int = 0) -> np.random.Generator:

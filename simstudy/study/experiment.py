@@ -16,6 +16,7 @@ import xarray as xr
 from simstudy.core.description import describe
 from simstudy.core.errors import InputError, check_integer, check_number
 from simstudy.core.files import PathLike
+from simstudy.core.progress import DELAY_SECONDS
 from simstudy.study.checkpoints import Checkpoints
 from simstudy.study.configuration import build, check_parameters, locate
 from simstudy.study.failures import refuse_total_failure
@@ -76,7 +77,7 @@ def _execute(
             stack.enter_context(claimed(folder, config))
         checkpoints = stack.enter_context(closing(Checkpoints(folder)))
         checkpoints.note("attrs", provenance(config))
-        run = Runner(config["seed"], checkpoints, workers)
+        run = Runner(config["seed"], checkpoints, workers, 0 if folder else DELAY_SECONDS)
         results = None
         try:
             with watching() as read:

@@ -32,12 +32,15 @@ class Runner:
         inputs: the hashes of the files that steps have read.
     """
 
-    def __init__(self, seed: int, checkpoints: Checkpoints, workers: Workers) -> None:
+    def __init__(
+        self, seed: int, checkpoints: Checkpoints, workers: Workers, progress_delay: float
+    ) -> None:
         self.seed = seed
         self.failures: list[Failures] = []
         self.inputs: dict[str, str] = {}
         self._checkpoints = checkpoints
         self._workers = workers
+        self._progress_delay = progress_delay
 
     def __call__(
         self,
@@ -109,7 +112,7 @@ class Runner:
         if not schedule.remaining:
             return
         with (
-            progress(title, schedule.remaining) as advance,
+            progress(title, schedule.remaining, self._progress_delay) as advance,
             closing(self._workers.run(schedule, user_modules)) as outcomes,
         ):
             for outcome in outcomes:

@@ -138,8 +138,11 @@ def _listed(items: Any) -> list[Any]:
 
 
 def _named(items: Any) -> dict[str, Any]:
-    named = {}
+    named: dict[str, Any] = {}
     for item in _listed(items):
+        if isinstance(item, Mapping):
+            named.update(item)
+            continue
         function = item.function if isinstance(item, Batched) else item
         name = getattr(getattr(function, "func", function), "__name__", str(item))
         if name in named or name == "<lambda>":

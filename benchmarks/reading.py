@@ -1,0 +1,33 @@
+"""Reading tree files, beside DendroPy. One core."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import dendropy
+
+import simstudy as ss
+from benchmarks.harness import Row, cpu_seconds, speedup
+
+CASES = [
+    ("Newick, one tree of 100,000 tips", 1, 100_000, "newick", 40),
+    ("Newick, 1,000 trees of 100 tips", 1000, 100, "newick", 40),
+    ("NEXUS posterior sample, 1,000 trees of 100 tips", 1000, 100, "nexus", 2),
+]
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        for case, trees, tips, schema, target in CASES:
+            path = Path(folder, "trees")
+            ss.write_trees(ss.simulate(ss.Yule(speciation=1, tips=tips), trees), path)
+            if schema == "nexus":
+                sample = dendropy.TreeList.get(path=path, schema="newick")
+                sample.write(path=path, schema="nexus", translate_tree_taxa=True)
+            yield _compare(case, path, schema, target)
+
+
+def _compare(case: str, path: Path, schema: str, target: float) -> Row:
+    ours = cpu_seconds(lambda: ss.read_trees(path))
+    theirs = cpu_seconds(lambda: dendropy.TreeList.get(path=path, schema=schema), warm=False)
+    return speedup(case, ours, theirs, target)

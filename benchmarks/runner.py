@@ -1,0 +1,52 @@
+"""The command line and the study runner, in wall time, beside bare library calls and one core."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+
+from benchmarks.harness import Row, ceiling, command, speedup
+
+SIMSTUDY = [sys.executable, "-m", "simstudy"]
+STUDY = """
+import simstudy as ss
+ss.run_study(ss.Yule(speciation=1, tips={tips}), {count}, measures={names}, jobs={jobs}, output="out")
+"""
+BARE = """
+import simstudy as ss
+from simstudy.core.threads import thread_limit
+with thread_limit(1):
+    for start in range(0, {count}, 500):
+        trees = ss.simulate(ss.Yule(speciation=1, tips={tips}), range(start, start + 500), seed=1)
+        ss.statistics(trees, {names})
+"""
+# About a minute of work for one core.
+MINUTE = {"tips": 300, "count": 40_000, "names": ["gamma", "colless", "distance_spectrum"]}
+MILLION = {"tips": 100, "count": 1_000_000, "names": ["gamma", "colless", "cherries", "sackin"]}
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as cache:
+        yield ceiling(
+            "`simstudy`, first run ever", command(SIMSTUDY, NUMBA_CACHE_DIR=cache)[0], 60, "s"
+        )
+        yield ceiling("`simstudy`", command(SIMSTUDY, NUMBA_CACHE_DIR=cache)[0], 8, "s")
+    yield ceiling("`simstudy --help`", command([*SIMSTUDY, "--help"])[0], 1, "s")
+
+    for design in (MINUTE, MILLION):
+        _python(STUDY, design | {"count": 2}, jobs=1)
+    bare, one, two = (
+        _python(BARE, MINUTE),
+        _python(STUDY, MINUTE, jobs=1),
+        _python(STUDY, MINUTE, jobs=2),
+    )
+    yield speedup("a study on two cores, beside one", two[0], one[0], 1.8)
+    yield ceiling(
+        f"the runner's overhead on {bare[0]:.0f} s", 100 * (one[0] / bare[0] - 1), 10, "%"
+    )
+    seconds, megabytes = _python(STUDY, MILLION, jobs=1)
+    yield ceiling("a million 100-tip replicates, four statistics, one core", seconds, 60, "s")
+    yield ceiling("the same, peak memory", megabytes, 1000, "MB")
+
+
+def _python(script: str, design: dict[str, object], **more: object) -> tuple[float, float]:
+    return command([sys.executable, "-c", script.format(**design, **more)])

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+import xarray as xr
+from scipy import stats
+
+import simstudy as ss
+from simstudy import performance
+
+NAN = np.nan
+
+
+@pytest.mark.parametrize(
+    ("result", "estimate", "mcse"),
+    [
+        (lambda: performance.mean([1, 2, 6, NAN]), 3, np.sqrt(7 / 3)),
+        (lambda: performance.bias([1, 2, 6, NAN], 2), 1, np.sqrt(7 / 3)),
+        (lambda: performance.empirical_se([1, 2, 6, NAN]), np.sqrt(7), np.sqrt(7) / 2),
+        (lambda: performance.rmse([1, 3, 1, NAN], 2), 1, 0),
+        (lambda: performance.mean_absolute_error([1, 2, 6, 0], [2, 2, 4, NAN]), 1, np.sqrt(1 / 3)),
+        (
+            lambda: performance.proportion([1, 0, 0, 0], given=[1, 1, 1, NAN]),
+            1 / 3,
+            np.sqrt(2 / 27),
+        ),
+        (lambda: performance.coverage([0, 0, 2, NAN], [1, 3, 3, 3], 1), 2 / 3, np.sqrt(2 / 27)),
+    ],
+)
+def test_values_worked_by_hand(result, estimate, mcse):
+    assert [each.item() for each in result().values()] == pytest.approx([estimate, mcse, 3, 1])
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [
+        lambda x, y: performance.bias(x, 0.3),
+        lambda x, y: performance.empirical_se(x),
+        lambda x, y: performance.rmse(x, 0.3),
+        lambda x, y: performance.mean_absolute_error(x, 0.3),
+        lambda x, y: performance.coverage(x - 1, x + 1, 0),
+        lambda x, y: performance.correlation(x, x + y),
+        lambda x, y: performance.correlation(x, np.exp(3 * x + y), ranks=True),
+    ],
+)
+def test_the_mcse_is_the_spread_over_repeated_studies(measure):
+    x, y = xr.DataArray(
+        np.random.default_rng(1).normal(size=(2, 800, 150)), dims=["", "study", "replicate"]
+    )
+    result = measure(x, y)
+    assert result.mcse.mean() == pytest.approx(result.estimate.std().item(), rel=0.1)
+
+
+def test_correlations_match_scipy_and_a_constant_has_none():
+    x, y = np.random.default_rng(2).integers(0, 9, (2, 50))
+    assert performance.correlation(x, y).estimate == pytest.approx(stats.pearsonr(x, y)[0])
+    assert performance.correlation(x, y, ranks=True).estimate == pytest.approx(
+        stats.spearmanr(x, y)[0]
+    )
+    assert performance.formatted(performance.correlation(x, np.ones(50))) == "undefined"
+
+
+def test_too_few_replicates_give_nan():
+    assert np.isnan(performance.mean([NAN]).estimate)
+    assert np.isnan(performance.mean([1.0]).mcse)
+    with pytest.raises(ss.SimstudyError, match="true, false"):
+        performance.proportion([0.5])

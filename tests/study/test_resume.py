@@ -1,0 +1,142 @@
+"""Runs that are broken off, in real processes."""
+
+import os
+import resource
+import signal
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import xarray as xr
+
+import simstudy as ss
+from commands import dask_cluster, finish, start, succeed
+
+METHOD = """
+import os, time
+from pathlib import Path
+
+def slow(number, rng):
+    if Path("slowly").exists():
+        time.sleep(0.05)
+    if number > 0.97 and Path("fatal").exists():
+        os._exit(1)
+    return {"number": number, "noise": rng.random(100)}
+
+def draw(rng):
+    return rng.random()
+"""
+CONFIG = """# @package _global_
+conditions: {_target_: broken_off.draw}
+replicates: 400
+methods: {slow: {_target_: broken_off.slow}}
+"""
+STUDY = ("--config-dir", ".", "experiment=mine")
+
+
+@pytest.fixture
+def unbroken(here):
+    (here / "experiment").mkdir()
+    (here / "experiment" / "mine.yaml").write_text(CONFIG)
+    (here / "broken_off.py").write_text(METHOD)
+    succeed(*STUDY, "output=unbroken", "jobs=1")
+    return ss.open_results("unbroken")
+
+
+def saved_blocks():
+    with closing(sqlite3.connect("out/checkpoints.sqlite")) as database:
+        return database.execute("SELECT rowid, start, stop FROM blocks").fetchall()
+
+
+def started_and_saving(*words):
+    Path("slowly").touch()
+    process = start(*STUDY, "output=out", *words)
+    while process.poll() is None:
+        time.sleep(0.1)
+        try:
+            if ss.open_results("out").get("number") is not None:
+                return process
+        except ss.SimstudyError:
+            continue
+    raise AssertionError(finish(process))
+
+
+def assert_resumes(unbroken):
+    for name in ("slowly", "fatal"):
+        Path(name).unlink(missing_ok=True)
+    before = saved_blocks()
+    succeed(*STUDY, "output=out", "jobs=1")
+    assert saved_blocks()[: len(before)] == before
+    xr.testing.assert_identical(ss.open_results("out"), unbroken)
+
+
+def test_ctrl_c(unbroken):
+    process = started_and_saving("jobs=2")
+    os.killpg(process.pid, signal.SIGINT)
+    ended = finish(process)
+    assert (ended.code, "same command" in ended.err) == (130, True)
+    assert_resumes(unbroken)
+
+
+def test_kill_9_leaves_a_result_that_opens_and_no_worker(unbroken):
+    process = started_and_saving("jobs=2")
+    process.kill()
+    # The pipes close only once every worker has gone too.
+    process.communicate(timeout=60)
+    partial = ss.open_results("out")
+    done = partial.number.notnull()
+    assert partial.attrs["finished"] == 0
+    assert 0 < done.sum() < 400
+    assert partial.number.equals(unbroken.number.where(done))
+    assert set(partial.failure.values[~done]) == {"not yet run"}
+    assert_resumes(unbroken)
+
+
+def test_a_dead_worker(unbroken):
+    Path("fatal").touch()
+    ended = finish(start(*STUDY, "output=out", "jobs=2"))
+    assert (ended.code, "worker process died" in ended.err) == (1, True)
+    assert_resumes(unbroken)
+
+
+def test_a_full_disk(unbroken):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
+
+    ended = finish(start(*STUDY, "output=out", "jobs=1", preexec_fn=small_disk))
+    assert (ended.code, "disk is full" in ended.err) == (1, True)
+    assert not Path("out/results.nc").exists()
+    assert_resumes(unbroken)
+
+
+def test_two_runs_started_together(unbroken):
+    first = started_and_saving("jobs=1")
+    second = start(*STUDY, "output=out", "jobs=1")
+    assert "Waiting for another run" in second.stderr.readline()
+    Path("slowly").unlink()
+    assert (finish(first).code, finish(second).code) == (0, 0)
+    xr.testing.assert_identical(ss.open_results("out"), unbroken)
+
+
+def test_dask_with_a_worker_killed_midway(unbroken):
+    with dask_cluster(n_workers=2) as (cluster, words):
+        process = started_and_saving(*words)
+        os.kill(cluster.workers[0].pid, signal.SIGKILL)
+        time.sleep(0.5)
+        assert process.poll() is None
+        Path("slowly").unlink()
+        assert finish(process).code == 0
+    xr.testing.assert_identical(ss.open_results("out"), unbroken)
+
+
+def test_dask_reports_a_replicate_that_kills_every_worker(unbroken):
+    dask = pytest.importorskip("dask")
+    Path("fatal").touch()
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        dask_cluster(n_workers=2) as (_, words),
+    ):
+        ended = finish(start(*STUDY, "output=out", *words))
+    assert (ended.code, "worker process died" in ended.err) == (1, True)

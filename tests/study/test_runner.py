@@ -1,0 +1,136 @@
+import json
+from functools import partial
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import simstudy as ss
+from simstudy.study import Batched, StudyError, blocks
+
+YULE = ss.Yule(speciation=1, tips=12)
+BIRTH_DEATH = ss.BirthDeath(speciation=0.2, extinction=0.05, age=12)
+
+
+def height(tree):
+    return tree.heights.max()
+
+
+def noisy(tree, rng):
+    return {"estimate": height(tree) + rng.normal(), "lengths": tree.length}
+
+
+def fussy(tree):
+    if height(tree) > 2:
+        raise ValueError("too tall")
+    return height(tree)
+
+
+def star(rng, tips):
+    return ss.Tree.from_arrays([-1] + [0] * tips, rng.random(tips + 1))
+
+
+def test_a_study_sees_the_trees_that_simulate_gives():
+    results = ss.run_study(YULE, 30, methods={"mine": height, "theirs": "crown_age"}, seed=4)
+    expected = [height(tree) for tree in ss.simulate(YULE, replicates=30, seed=4)]
+    assert results.value.dims == ("replicate", "method_name")
+    assert results.value.sel(method_name="mine").values.tolist() == expected
+    np.testing.assert_allclose(results.value.sel(method_name="theirs"), expected)
+    assert results.conditioning == YULE.conditioning
+    assert ss.replicate_tree(results, 7) == ss.simulate(YULE, replicates=30, seed=4)[7]
+
+
+def test_growing_a_study_leaves_its_values_alone():
+    narrow = ss.run_study(ss.Grid(YULE, {"tips": [8]}), 5, methods=[noisy])
+    grid = ss.Grid(YULE, {"speciation": [2, 1.0], "tips": [5, 8]})
+    wide = ss.run_study(grid, 9, methods=[height, noisy])
+    same = wide.estimate.sel(
+        speciation=1, tips=[8], replicate=range(5), method_name=["noisy"], drop=True
+    )
+    xr.testing.assert_identical(same, narrow.estimate)
+    assert np.unique(wide.estimate.sel(method_name="noisy")).size == 2 * 2 * 9
+
+
+def test_workers_and_block_sizes_change_nothing(monkeypatch):
+    conditions = {"model": BIRTH_DEATH, "function": partial(star, tips=4)}
+    study = partial(ss.run_study, conditions, 40, measures=["gamma"], methods=[noisy, fussy])
+    serial = study(jobs=1)
+    xr.testing.assert_identical(study(jobs=2), serial)
+    monkeypatch.setattr(blocks, "FASTEST_GROWTH", 1)
+    xr.testing.assert_identical(study(jobs=1), serial)
+    assert not study(jobs=1, seed=2).equals(serial)
+
+
+@pytest.mark.parametrize("method", [fussy, Batched(lambda trees: [fussy(tree) for tree in trees])])
+def test_a_failure_leaves_nan_and_its_message(method, tmp_path):
+    results = ss.run_study(YULE, 40, methods={"a": height, "b": method}, output=tmp_path)
+    tall = (results.value.sel(method_name="a") > 2).values
+    assert 0 < tall.sum() < 40
+    assert results.value.sel(method_name="b").isnull().values.tolist() == tall.tolist()
+    assert set(results.failure.sel(method_name="b").values[tall]) == {"ValueError: too tall"}
+    assert json.loads(results.attrs["failures"])[0]["failed"] == tall.sum()
+    summary = (tmp_path / "summary.csv").read_text()
+    assert summary.splitlines()[2].endswith(f",{40 - tall.sum()},{tall.sum()}")
+
+
+def test_a_model_that_fails_is_not_drawn_again():
+    def sometimes(rng):
+        return 1 / int(rng.integers(2))
+
+    results = ss.run_study(sometimes, 40, measures={"same": lambda number: number})
+    assert 0 < results.same.count() < 40
+    assert "could not be drawn" in results.measure_failure.values[results.same.isnull()][0]
+
+
+def test_a_method_that_always_fails_says_so_and_the_rest_is_saved(tmp_path):
+    with pytest.raises(StudyError, match="bad failed on every one of 5 replicates: ZeroDiv"):
+        ss.run_study(YULE, 5, methods={"good": height, "bad": lambda _: 1 / 0}, output=tmp_path)
+    assert ss.open_results(tmp_path).value.sel(method_name="good").count() == 5
+
+
+def test_different_variables_and_shapes_combine_without_loss(tmp_path):
+    def echo(item):
+        return item
+
+    def series(**values):
+        return xr.DataArray(list(values.values()), {"name": list(values)})
+
+    conditions = {
+        "a": [{"x": 1, "y": np.arange(2)}, {"x": "one", "z": series(p=1.5, q=2.5)}],
+        "b": [{"y": np.arange(3), "z": series(r=3.5, p=4.5)}],
+    }
+    ss.run_study(conditions, measures=[echo], output=tmp_path)
+    results = ss.open_results(tmp_path)
+    assert (results.x[0, 0], results.x_[0, 1]) == (1, "one")
+    np.testing.assert_array_equal(results.y[:, 0], [[0, 1, np.nan], [0, 1, 2]])
+    assert results.z.to_series().dropna().to_dict() == {
+        ("a", 1, "p"): 1.5,
+        ("a", 1, "q"): 2.5,
+        ("b", 0, "p"): 4.5,
+        ("b", 0, "r"): 3.5,
+    }
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"replicates": 0}, "replicates=0"),
+        ({"replicates": 10**9}, "past the limit"),
+        ({"seed": -1}, "seed=-1"),
+        ({"jobs": 0}, "jobs=0"),
+        ({"methods": ["gama"]}, "gamma"),
+        ({"methods": [star]}, "star cannot be called with one replicate"),
+        ({"methods": None}, "nothing to measure"),
+        ({"conditions": star}, "star cannot be called with a random generator"),
+        ({"conditions": ss.Grid(YULE, {"tipz": [3]})}, "Did you mean 'tips'"),
+    ],
+)
+def test_a_bad_design_is_refused(change, cause):
+    with pytest.raises(ss.SimstudyError, match=cause):
+        ss.run_study(**{"conditions": YULE, "replicates": 3, "methods": [height]} | change)
+
+
+def test_text_stays_text_in_a_csv(tmp_path):
+    ss.run_study({"=1+1": YULE}, 3, methods=[height], output=tmp_path)
+    assert (tmp_path / "summary.csv").read_text().splitlines()[1].startswith("'=1+1,")
+    assert ss.open_results(tmp_path).condition.item() == "=1+1"
