@@ -1,0 +1,173 @@
+"""MEDUSA: add and remove rate shifts one at a time while AICc improves (Alfaro et al. 2009)."""
+
+import math
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from simstudy.core.errors import check_choice, check_integer, check_number
+from simstudy.shifts.dated import DatedTree
+from simstudy.shifts.medusa_regime import Cut, Regime, Search
+from simstudy.shifts.result import Shifts, Variable, variable
+from simstudy.trees.tree import Tree
+
+# Log-likelihoods closer than this are tied, so that rounding never picks the winner.
+TIE = 1e-7
+ROOT = Cut(0, False)
+
+Model: TypeAlias = dict[Cut, Regime]
+
+
+class Step(NamedTuple):
+    n_shifts: int
+    log_likelihood: float
+    aicc: float
+    cut: Cut
+    accepted: bool
+
+
+def medusa(
+    tree: Tree,
+    *,
+    model: str = "yule",
+    sampling: float = 1.0,
+    cuts: str = "both",
+    backward: bool = True,
+    threshold: float | None = None,
+    max_shifts: int | None = None,
+) -> Shifts:
+    """Search for shifts between constant-rate regimes by stepwise AICc.
+
+    Args:
+        model: "yule" for pure birth, or "bd" for an extinction rate in each regime.
+        sampling: the share of the clade's living species that the tree holds, drawn at random.
+        cuts: where a regime may start: at a "node", on the "stem" above one, or "both".
+        backward: after each new shift, remove earlier ones while that lowers AICc.
+        threshold: the fall in AICc that a step must bring. By default, geiger's for this size.
+        max_shifts: stop on reaching this many.
+    """
+    check_choice("model", model, ["yule", "bd"])
+    check_choice("cuts", cuts, ["both", "stem", "node"])
+    check_choice("backward", backward, [True, False])
+    dated = DatedTree.of(tree)
+    sampling = check_number("sampling", sampling, above=0, most=1)
+    search = Search(dated, model == "yule", sampling, cuts)
+    if threshold is None:
+        threshold = default_threshold(dated.n_tips)
+    threshold = check_number("threshold", threshold, least=0)
+    most = math.inf if max_shifts is None else check_integer("max_shifts", max_shifts)
+
+    best = {ROOT: Regime(search, np.arange(1, dated.parent.size))}
+    steps = [Step(0, *_score(best), ROOT, True)]
+    while steps[-1].accepted and len(best) <= most and (trial := _with_best_cut(best)):
+        cut = next(reversed(trial))
+        while backward and (simpler := _without_a_shift(trial)):
+            trial = simpler
+        log_likelihood, aicc = _score(trial)
+        accepted = steps[-1].aicc - aicc >= max(threshold, TIE)
+        steps.append(Step(len(trial) - 1, log_likelihood, aicc, cut, accepted))
+        if accepted:
+            best = trial
+    regime = dated.regimes(*np.array(list(best))[1:].T)
+    return Shifts(len(best) - 1, regime, _evidence(dated, best, steps, threshold))
+
+
+def default_threshold(tips: int) -> float:
+    """geiger's curve for the fall in AICc that 5% of trees without a shift reach."""
+    if tips < 7:
+        return 0.0
+    shrinking = (tips - 6.7372587299747) ** -0.100615083407549
+    return max(0.0, 27.5166786643334 - 35.9410523803326 * shrinking)
+
+
+def _log_likelihood(model: Model) -> float:
+    parts = math.fsum(regime.log_likelihood for regime in model.values())
+    return parts + model[ROOT].search.tree.unit_term
+
+
+def _penalty(search: Search, regimes: int) -> float:
+    """What AICc adds to -2 lnL. Each regime has its rates, and each shift its place."""
+    parameters = (2 if search.pure_birth else 3) * regimes - 1
+    nodes = search.tree.parent.size
+    spare = nodes - parameters - 1
+    return 2 * parameters * nodes / spare if spare > 0 else math.inf
+
+
+def _score(model: Model) -> tuple[float, float]:
+    log_likelihood = _log_likelihood(model)
+    return log_likelihood, _penalty(model[ROOT].search, len(model)) - 2 * log_likelihood
+
+
+def _with_best_cut(model: Model) -> Model | None:
+    """The likeliest model with one more shift, which comes last in it."""
+    search = model[ROOT].search
+    if math.isinf(_penalty(search, len(model) + 1)):
+        return None
+    gains = np.full((search.tree.parent.size, 2), -np.inf)
+    for regime in model.values():
+        gains[regime.edges] = regime.gains
+    gains[[cut.node for cut in model]] = -np.inf
+    if math.isinf(gains.max()):
+        return None
+    node, on_stem = divmod(int(np.argmax(gains >= gains.max() - TIE)), 2)
+    cut = Cut(node, bool(on_stem))
+    owner = _enclosing([*model, cut], search.tree)[cut]
+    above, below = model[owner].split(cut)
+    return {**model, owner: above, cut: below}
+
+
+def _without_a_shift(model: Model) -> Model | None:
+    """The best model that lacks one of the earlier shifts, if it has the lower AICc."""
+    search = model[ROOT].search
+    enclosing = _enclosing(list(model), search.tree)
+    saving = (_penalty(search, len(model)) - _penalty(search, len(model) - 1)) / 2
+    losses = {cut: model[cut].joining_loss(model[enclosing[cut]]) for cut in list(model)[1:-1]}
+    weakest = min(losses, key=losses.__getitem__, default=None)
+    if weakest is None or losses[weakest] >= saving:
+        return None
+    simpler = dict(model)
+    simpler[enclosing[weakest]] = simpler.pop(weakest).joined(model[enclosing[weakest]])
+    return simpler
+
+
+def _enclosing(cuts: list[Cut], tree: DatedTree) -> dict[Cut, Cut]:
+    """For each shift, the cut that starts the regime from which it departs."""
+    enclosing, open_cuts = {}, [ROOT]
+    for cut in sorted(cuts)[1:]:
+        while tree.end[open_cuts[-1].node] <= cut.node:
+            open_cuts.pop()
+        enclosing[cut] = open_cuts[-1]
+        open_cuts.append(cut)
+    return enclosing
+
+
+def _evidence(
+    tree: DatedTree, model: Model, steps: list[Step], threshold: float
+) -> dict[str, Variable]:
+    regimes = model.values()
+    speciation = np.exp([regime.log_birth for regime in regimes]) / tree.crown_age
+    extinction = speciation * [1 - regime.net_share for regime in regimes]
+    counts, log_likelihoods, aiccs, tried, accepted = map(list, zip(*steps))
+    log_likelihood, aicc = _score(model)
+
+    def places(cuts: list[Cut]) -> tuple[np.ndarray, list[str]]:
+        kinds = ["root" if cut == ROOT else "stem" if cut.on_stem else "node" for cut in cuts]
+        return tree.source[[cut.node for cut in cuts]], kinds
+
+    nodes, kinds = places(list(model))
+    step_nodes, step_kinds = places(tried)
+    return {
+        "log_likelihood": variable("log-likelihood of the chosen model", log_likelihood),
+        "aicc": variable("AICc of the chosen model", aicc),
+        "threshold": variable("fall in AICc that a step must bring", threshold),
+        "start_node": variable("node at the top of the regime", nodes, "regime"),
+        "cut": variable("whether the regime starts at the node or its stem", kinds, "regime"),
+        "speciation": variable("speciation rate", speciation, "regime"),
+        "extinction": variable("extinction rate", extinction, "regime"),
+        "step_shifts": variable("shifts in the step's best model", counts, "step"),
+        "step_log_likelihood": variable("log-likelihood of that model", log_likelihoods, "step"),
+        "step_aicc": variable("AICc of that model", aiccs, "step"),
+        "step_node": variable("node of the shift that the step added", step_nodes, "step"),
+        "step_cut": variable("kind of cut that the step added", step_kinds, "step"),
+        "step_accepted": variable("whether the step reached the threshold", accepted, "step"),
+    }
