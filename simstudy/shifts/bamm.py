@@ -1,0 +1,143 @@
+"""BAMM: the posterior of rate shifts, by reversible-jump MCMC (Rabosky 2014)."""
+
+import numpy as np
+
+from simstudy.core import limits
+from simstudy.core.errors import InputError, check_choice, check_integer, check_number
+from simstudy.core.progress import progress
+from simstudy.core.seeds import generator, stream_key
+from simstudy.core.threads import map_threads
+from simstudy.shifts.bamm_chain import TALLY, Chain
+from simstudy.shifts.bamm_proposals import new_prior
+from simstudy.shifts.dated import DatedTree
+from simstudy.shifts.mixing import effective_size
+from simstudy.shifts.result import Shifts, Variable, variable
+from simstudy.trees.tree import Tree
+
+LEAST_EFFECTIVE_SIZE = 200
+DEFAULT_SAMPLES = 4000
+LEAST_SAMPLES = 4
+# Chains run side by side for this many kernel calls between looks at the progress bar.
+STRIDES_PER_ROUND = 4
+
+
+def bamm(
+    tree: Tree,
+    *,
+    time_varying: bool = True,
+    sampling: float = 1.0,
+    generations: int = 200_000,
+    chains: int = 2,
+    burn_in: float = 0.2,
+    thinning: int | None = None,
+    expected_shifts: float = 1.0,
+    segment: float = 0.02,
+    prior_only: bool = False,
+    seed: int = 0,
+) -> Shifts:
+    """Sample shifts and rates. `n_shifts` is the count with the highest posterior probability.
+
+    The regimes are those of the sample, among all with that count, whose shifted edges have the
+    highest product of posterior probabilities.
+
+    Args:
+        time_varying: let speciation rise or fall within each regime.
+        sampling: the share of the clade's living species that the tree holds, drawn at random.
+        generations: proposals in each chain.
+        chains: independent chains. Their samples are pooled.
+        burn_in: the share of each chain that is dropped.
+        thinning: generations between samples. By default, about 4,000 samples a chain are kept.
+        expected_shifts: the prior mean of the number of shifts.
+        segment: time-varying speciation is averaged over this share of the crown age.
+        prior_only: switch the likelihood off.
+    """
+    check_choice("time_varying", time_varying, [True, False])
+    check_choice("prior_only", prior_only, [True, False])
+    sampling = check_number("sampling", sampling, least=0.001, most=1)
+    segment = check_number("segment", segment, least=1e-4, most=1)
+    expected_shifts = check_number("expected_shifts", expected_shifts, above=0, most=1000)
+    generations = check_integer("generations", generations, 1)
+    chains = check_integer("chains", chains, 1)
+    dropped = int(generations * check_number("burn_in", burn_in, least=0, below=1))
+    if thinning is None:
+        thinning = max(1, (generations - dropped) // DEFAULT_SAMPLES)
+    thinning = check_integer("thinning", thinning, 1)
+    kept = len(range(dropped, generations, thinning))
+    limits.CHAIN_SAMPLES.check(kept * chains, "BAMM would keep")
+    if kept < LEAST_SAMPLES:
+        raise InputError(
+            f"generations={generations} leaves {kept} samples after burn-in and thinning, "
+            f"where at least {LEAST_SAMPLES} are needed. Raise `generations`."
+        )
+
+    dated = DatedTree.of(tree)
+    limits.NODES.check(dated.parent.size * chains, "The chains would hold")
+    prior = new_prior(dated, sampling, time_varying, expected_shifts)
+    key = stream_key(seed, "bamm")
+    runs = [
+        Chain(dated, prior, sampling, segment, bool(prior_only), generator(key, number))
+        for number in range(chains)
+    ]
+    stride = STRIDES_PER_ROUND * runs[0].stride
+    with progress("BAMM: generations", generations) as advance:
+        while steps := min(stride, generations - runs[0].generation):
+            map_threads(lambda run: run.advance(steps, dropped, thinning), runs, "BAMM: chains")
+            advance(steps)
+    return _summarise(dated, runs, prior_only)
+
+
+def _summarise(tree: DatedTree, runs: list[Chain], prior_only: bool) -> Shifts:
+    batches = [batch for run in runs for batch in run.samples]
+    counts = np.concatenate([(batch.nodes > 0).sum(axis=1) for batch in batches])
+    log_likelihood = np.concatenate([batch.log_likelihood for batch in batches]) + tree.unit_term
+    posterior = np.bincount(counts) / counts.size
+    n_shifts = int(posterior.argmax())
+    mean = {name: sum(run.tally[name] for run in runs) / counts.size for name in TALLY.fields or ()}
+
+    shifted = np.concatenate([batch.nodes[batch.nodes > 0] for batch in batches])
+    candidates = shifted[np.repeat(counts == n_shifts, counts)]
+    candidates = candidates.reshape(np.count_nonzero(counts == n_shifts), n_shifts)
+    tops = np.sort(candidates[np.log(mean["shifted"][candidates]).sum(axis=1).argmax()])
+
+    traces = {"shifts": ("number of shifts", counts.reshape(len(runs), -1))}
+    if not prior_only:
+        traces["log_likelihood"] = "log-likelihood", log_likelihood.reshape(len(runs), -1)
+    evidence = {
+        "shifts": variable("number of shifts", np.arange(posterior.size), "shifts"),
+        "posterior": variable("posterior probability of the count", posterior, "shifts"),
+        "mean_shifts": variable("posterior mean number of shifts", counts.mean()),
+        "start_node": variable("node below the regime's start", tree.source[[0, *tops]], "regime"),
+        **_rates(tree, mean),
+    }
+    short = []
+    for name, (meaning, trace) in traces.items():
+        size = effective_size(trace)
+        evidence[f"trace_{name}"] = variable(meaning, trace, "chain", "sample")
+        evidence[f"ess_{name}"] = variable(f"effective sample size of the {meaning}", size)
+        if size < LEAST_EFFECTIVE_SIZE:
+            short.append(f"{int(size)} for the {meaning}")
+    evidence["mixed"] = variable(
+        f"whether every effective sample size reaches {LEAST_EFFECTIVE_SIZE}", not short
+    )
+    warning = (
+        f"BAMM has not mixed: the effective sample size is {' and '.join(short)}, "
+        f"where {LEAST_EFFECTIVE_SIZE} is needed. Raise `generations`."
+    )
+    regime = tree.regimes(tops, np.ones(n_shifts, bool))
+    return Shifts(n_shifts, regime, evidence, warning=warning if short else "")
+
+
+def _rates(tree: DatedTree, mean: dict[str, np.ndarray]) -> dict[str, Variable]:
+    """Posterior means for each node of the original tree, in its unit of time."""
+    meaning = "posterior probability of a shift on the edge above"
+    found = {"shift_probability": variable(meaning, mean["shifted"][tree.image], "node")}
+    for rate in "speciation", "extinction":
+        at_node = mean[f"node_{rate}"]
+        along = np.divide(mean[f"edge_{rate}"], tree.length, at_node.copy(), where=tree.length > 0)
+        for name, place, values in (
+            (rate, "along the edge above", along),
+            (f"node_{rate}", "at the node", at_node),
+        ):
+            meaning = f"posterior mean {rate} rate {place}"
+            found[name] = variable(meaning, values[tree.image] / tree.crown_age, "node")
+    return found

@@ -1,0 +1,215 @@
+"""One reversible-jump Markov chain over shifts and their rates."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.core.errors import InputError
+from simstudy.core.jit import kernel
+from simstudy.shifts.bamm_likelihood import (
+    REGIME,
+    State,
+    log_ratio,
+    new_state,
+    rate_multiple,
+    recompute,
+    settle,
+)
+from simstudy.shifts.bamm_proposals import UNIFORMS, Prior, add_or_delete, change_rates, move
+from simstudy.shifts.dated import DatedTree
+
+# The shares of generations that add or delete a shift, and that move one. The rest change rates.
+JUMPS, MOVES = 0.35, 0.2
+# A call to the kernel crosses no more pieces of edge than this, so that Ctrl-C is heard.
+PIECES_PER_CALL = 30_000_000
+# Sums over the samples, for each node.
+TALLY = np.dtype(
+    [
+        ("edge_speciation", "f8"),
+        ("edge_extinction", "f8"),
+        ("node_speciation", "f8"),
+        ("node_extinction", "f8"),
+        ("shifted", "f8"),
+    ]
+)
+
+
+class Samples(NamedTuple):
+    """`nodes` has a row for each sample: the node below each regime's start, then -1."""
+
+    log_likelihood: np.ndarray
+    nodes: np.ndarray
+
+
+class Chain:
+    """Starts without shifts, at the pure-birth rate of the whole tree."""
+
+    def __init__(
+        self,
+        tree: DatedTree,
+        prior: Prior,
+        sampling: float,
+        piece: float,
+        prior_only: bool,
+        random: np.random.Generator,
+    ) -> None:
+        self.prior, self.prior_only, self.random = prior, prior_only, random
+        root = np.array([(0, 1.0, (tree.n_tips - 1) / tree.length.sum(), 0.0, 0.0)], REGIME)
+        root["speciation"] -= math.log(sampling)
+        root["extinction"] = root["speciation"] / 30
+        self.state, self.log_likelihood = new_state(tree, root, sampling, piece)
+        if not math.isfinite(self.log_likelihood):
+            raise InputError(
+                f"BAMM's likelihood is 0 for this tree at its own mean rate with sampling={sampling}. "
+                "Check the branch lengths and the sampling fraction, or use MEDUSA."
+            )
+        self.tally = np.zeros(tree.parent.size, TALLY)
+        self.samples: list[Samples] = []
+        self.generation = 0
+        pieces = tree.parent.size * 4 + (tree.length.sum() / piece if prior.trend_sd else 0)
+        self.stride = int(np.clip(PIECES_PER_CALL / pieces, 1, 20_000))
+
+    def advance(self, generations: int, first_sample: int, thinning: int) -> None:
+        """Run on, sampling at `first_sample` and every `thinning` generations from there."""
+        stop = self.generation + generations
+        while self.generation < stop:
+            self._make_room()
+            random = self.random.random((min(self.stride, stop - self.generation), UNIFORMS))
+            while random.size:
+                rows = len(random) // thinning + 1
+                nodes = np.empty((rows, self.state.regimes.size), np.int32)
+                samples = Samples(np.empty(rows), nodes)
+                wait = first_sample - self.generation
+                done, taken, self.log_likelihood = _run(
+                    self.state,
+                    self.prior,
+                    self.prior_only,
+                    self.log_likelihood,
+                    random,
+                    wait if wait >= 0 else wait % thinning,
+                    thinning,
+                    samples,
+                    self.tally,
+                )
+                if taken:
+                    self.samples.append(Samples(*(column[:taken] for column in samples)))
+                self.generation += done
+                random = random[done:]
+                self._make_room()
+
+    def _make_room(self) -> None:
+        regimes = self.state.regimes
+        if regimes["node"].min() >= 0:
+            spare = np.full(regimes.size + 6, np.array((-1, 0, 0, 0, 0), REGIME))
+            self.state = self.state._replace(regimes=np.concatenate([regimes, spare]))
+
+
+@kernel
+def _run(
+    state: State,
+    prior: Prior,
+    prior_only: bool,
+    log_likelihood: float,
+    uniforms: np.ndarray,
+    wait: int,
+    thinning: int,
+    samples: Samples,
+    tally: np.ndarray,
+) -> tuple[int, int, float]:
+    """Run a generation for each row of `uniforms`, or until no slot is left for a new shift.
+
+    Returns the generations run, the samples taken and the log-likelihood reached.
+    """
+    regimes = state.regimes
+    before = regimes[:1].copy()
+    taken = 0
+    for generation in range(len(uniforms)):
+        shifts, slots, free = 0, 1, 0
+        for slot in range(regimes.size - 1, 0, -1):
+            if regimes[slot]["node"] < 0:
+                free = slot
+            else:
+                shifts, slots = shifts + 1, max(slots, slot + 1)
+        if not free:
+            return generation, taken, log_likelihood
+        log_likelihood += _generation(
+            state, prior, prior_only, uniforms[generation], before, shifts, slots, free
+        )
+        if generation == wait + taken * thinning:
+            samples.log_likelihood[taken] = log_likelihood
+            for slot in range(regimes.size):
+                samples.nodes[taken, slot] = regimes[slot]["node"]
+            _add_to_tally(state, tally)
+            taken += 1
+    return len(uniforms), taken, log_likelihood
+
+
+@kernel(_nrt=False)
+def _generation(
+    state: State,
+    prior: Prior,
+    prior_only: bool,
+    random: np.ndarray,
+    before: np.ndarray,
+    shifts: int,
+    slots: int,
+    free: int,
+) -> float:
+    """Make one proposal, and return the change in log-likelihood."""
+    regimes, kind = state.regimes, random[0]
+    adding, on_rates = kind < JUMPS / 2, kind >= JUMPS + MOVES
+    if not (adding or on_rates or shifts):
+        return 0.0
+    slot = free
+    if not adding:
+        slot = 0
+        for _ in range(int(random[1] * (shifts + on_rates)) + (not on_rates)):
+            slot += 1
+            while regimes[slot]["node"] < 0:
+                slot += 1
+    before[0] = regimes[slot]
+    if on_rates:
+        ratio = change_rates(state, prior, slots, slot, random)
+    elif kind < JUMPS:
+        ratio = add_or_delete(state, prior, slots, slot, adding, random)
+    else:
+        ratio = move(state, prior, slot, random)
+
+    old, new = before[0]["node"], regimes[slot]["node"]
+    _count_shift(state, old, new)
+    count, change = 0, 0.0
+    if ratio > -math.inf:
+        for top in (min(old, new), max(old, new)):
+            if top >= 0 and not state.nodes[top]["touched"]:
+                count = recompute(state, max(slots, slot + 1), slot, top, count)
+        change = 0.0 if prior_only else log_ratio(state, count)
+    accepted = math.log(random[2]) < ratio + change < math.inf
+    settle(state, count, accepted)
+    if accepted:
+        return change
+    _count_shift(state, new, old)
+    regimes[slot] = before[0]
+    return 0.0
+
+
+@kernel(_nrt=False)
+def _count_shift(state: State, leaves: int, enters: int) -> None:
+    if leaves > 0:
+        state.nodes[leaves]["shifts"] -= 1
+    if enters > 0:
+        state.nodes[enters]["shifts"] += 1
+
+
+@kernel(_nrt=False)
+def _add_to_tally(state: State, tally: np.ndarray) -> None:
+    for node in range(tally.size):
+        sums, edge = tally[node], state.edges[node]
+        regime = state.regimes[edge["regime"]]
+        sums["edge_speciation"] += edge["speciation"]
+        sums["edge_extinction"] += edge["extinction"]
+        sums["node_speciation"] += regime["speciation"] * rate_multiple(
+            regime["trend"], edge["fading"]
+        )
+        sums["node_extinction"] += regime["extinction"]
+        sums["shifted"] += state.nodes[node]["shifts"] > 0

@@ -1,0 +1,216 @@
+"""BAMM's likelihood, kept edge by edge so that a proposal recomputes only what it touches.
+
+Let s = 1 - E be the chance that a lineage leaves a sampled descendant. Across a piece of edge with
+constant rates, 1/s changes by an affine map, so a whole edge has one: 1/s becomes
+`decline / s + births`. The edge's factor in the likelihood follows from the same two numbers.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.core.jit import kernel
+from simstudy.shifts.dated import DatedTree
+
+# BAMM multiplies the extinction probabilities of two children that differ by this much or more.
+SAME_EXTINCTION = 1e-3
+# BAMM gives no likelihood to an extinction probability above 0.9999.
+LEAST_SURVIVAL = 1e-4
+
+NODE = np.dtype(
+    [
+        ("parent", "i4"),
+        ("end", "i4"),
+        ("shifts", "i4"),  # how many lie on the edge above
+        ("touched", "?"),
+        ("age", "f8"),
+        ("total_length", "f8"),  # of the edges below
+    ],
+    align=True,
+)
+EDGE = np.dtype(
+    [
+        ("regime", "i8"),  # at the young end, as is `fading`
+        ("fading", "f8"),  # exp(-|trend| x time since the regime began)
+        ("decline", "f8"),
+        ("births", "f8"),
+        ("survival", "f8"),  # at the old end
+        ("factor", "f8"),
+        ("speciation", "f8"),  # integrated along the edge, as is `extinction`
+        ("extinction", "f8"),
+    ]
+)
+REGIME = np.dtype(
+    [("node", "i8"), ("age", "f8"), ("speciation", "f8"), ("trend", "f8"), ("extinction", "f8")]
+)
+
+
+class State(NamedTuple):
+    """One set of regimes on a tree, and the likelihood's terms under it.
+
+    Attributes:
+        regimes: the root's first. A slot not in use has the node -1.
+        edges, trial: the terms as last accepted, and under the current proposal.
+        touched: the nodes at which those two may differ.
+        piece: the longest stretch over which a changing speciation rate is taken as constant.
+    """
+
+    nodes: np.ndarray
+    regimes: np.ndarray
+    edges: np.ndarray
+    trial: np.ndarray
+    touched: np.ndarray
+    sampling: float
+    piece: float
+
+
+def new_state(
+    tree: DatedTree, regimes: np.ndarray, sampling: float, piece: float
+) -> tuple[State, float]:
+    """The state under these regimes, and its log-likelihood with the crown age as unit of time."""
+    size = tree.parent.size
+    nodes = np.zeros(size, NODE)
+    nodes["parent"], nodes["end"], nodes["age"] = tree.parent, tree.end, tree.age
+    running = tree.length.cumsum()
+    nodes["total_length"] = running[tree.end - 1] - running
+    shifted = regimes["node"][1:]
+    nodes["shifts"] = np.bincount(shifted[shifted > 0], minlength=size)
+    edges = np.zeros(size, EDGE)
+    edges["regime"], edges["factor"] = -1, 1
+    state = State(nodes, regimes, edges, edges.copy(), np.empty(size, np.int64), sampling, piece)
+    count = recompute(state, regimes.size, 0, 0, 0)
+    log_likelihood = log_ratio(state, count) + tree.n_tips * math.log(sampling)
+    settle(state, count, True)
+    return state, log_likelihood
+
+
+@kernel(fastmath={"contract"})
+def mean_decay(x: float) -> float:
+    """(1 - exp(-x)) / x, the mean of exp(-t) from 0 to x. The series is good to 1e-15."""
+    if abs(x) > 0.25:
+        return (1 - math.exp(-x)) / x
+    square = x * x
+    tail = (1 / 362880 - x * (1 / 3628800)) + square * (1 / 39916800)
+    middle = (1 / 120 - x * (1 / 720)) + square * (1 / 5040 - x * (1 / 40320))
+    head = (1 - x * (1 / 2)) + square * (1 / 6 - x * (1 / 24))
+    return head + square * square * (middle + square * square * tail)
+
+
+@kernel
+def rate_multiple(trend: float, fading: float) -> float:
+    """Speciation as a multiple of the regime's first rate: it fades to 0 or rises to 2."""
+    return 2 - fading if trend > 0 else fading
+
+
+@kernel(inline="always")
+def _cross(edge: np.void, regime: np.void, duration: float, piece: float) -> None:
+    """Extend an edge's terms towards the present by a stretch within one regime."""
+    speed, birth, death = abs(regime["trend"]), regime["speciation"], regime["extinction"]
+    fading, decline, births = edge["fading"], edge["decline"], edge["births"]
+    # Whole pieces are counted from the young end, so the oldest is the short one.
+    whole = int(duration / piece) if speed else 0
+    width = duration - whole * piece
+    total = 0.0
+    for repeats in (1, whole):
+        if not repeats:
+            break
+        mean_fading = mean_decay(speed * width) if speed else 1.0
+        step = 1 - speed * width * mean_fading
+        for _ in range(repeats):
+            expected = birth * width * rate_multiple(regime["trend"], fading * mean_fading)
+            growth = expected - death * width
+            mean = mean_decay(growth)
+            births += decline * expected * mean
+            decline *= 1 - growth * mean if growth < 1 else math.exp(-growth)
+            fading *= step
+            total += expected
+        width = piece
+    edge["fading"], edge["decline"], edge["births"] = fading, decline, births
+    edge["speciation"] += total
+    edge["extinction"] += death * duration
+
+
+@kernel(_nrt=False, fastmath={"contract"})
+def recompute(state: State, slots: int, changed: int, top: int, count: int) -> int:
+    """Update `trial` after a change to the regime `changed` on the edge above `top`.
+
+    Only the first `slots` regimes are in use. Takes and returns the number of touched nodes.
+    """
+    nodes, regimes, trial, touched = state.nodes, state.regimes, state.trial, state.touched
+    first, node = count, top
+    while node < nodes[top]["end"]:
+        here, edge = nodes[node], trial[node]
+        edge["decline"], edge["births"], edge["speciation"], edge["extinction"] = 1.0, 0.0, 0.0, 0.0
+        if node:
+            above = here["parent"]
+            regime, age = trial[above]["regime"], nodes[above]["age"]
+            edge["fading"] = trial[above]["fading"]
+            for remaining in range(here["shifts"], -1, -1):
+                following, until = regime, here["age"]
+                for slot in range(1, slots if remaining else 0):
+                    if regimes[slot]["node"] == node and until <= regimes[slot]["age"] < age:
+                        following, until = slot, regimes[slot]["age"]
+                _cross(edge, regimes[regime], age - until, state.piece)
+                if following != regime:
+                    edge["fading"] = 1.0
+                regime, age = following, until
+        else:
+            regime, edge["fading"] = 0, 1.0
+        edge["regime"] = regime
+        here["touched"] = True
+        touched[count] = node
+        count += 1
+        # Below an edge that ends in the same, unchanged regime, nothing is new.
+        unaffected = regime != changed and regime == state.edges[node]["regime"]
+        node = here["end"] if unaffected else node + 1
+
+    index = count - 1
+    node = touched[index]
+    while node > 0:
+        here, edge = nodes[node], trial[node]
+        survival, rate = state.sampling, 1.0
+        if here["end"] > node + 1:
+            survival, right = trial[node + 1]["survival"], trial[nodes[node + 1]["end"]]["survival"]
+            if not abs(survival - right) < SAME_EXTINCTION:
+                survival += right - survival * right
+            own = regimes[edge["regime"]]
+            rate = own["speciation"] * rate_multiple(own["trend"], edge["fading"])
+        gain = 1 / (edge["decline"] + edge["births"] * survival)
+        edge["survival"] = survival * gain
+        possible = survival * gain >= LEAST_SURVIVAL
+        edge["factor"] = rate * edge["decline"] * gain * gain if possible else 0.0
+        index -= 1
+        node = touched[index] if index >= first else here["parent"]
+        if not nodes[node]["touched"]:
+            nodes[node]["touched"] = True
+            touched[count] = node
+            count += 1
+    # Both crown lineages are known to survive.
+    trial[0]["factor"] = 1 / (trial[1]["survival"] * trial[nodes[1]["end"]]["survival"])
+    return count
+
+
+@kernel(_nrt=False)
+def log_ratio(state: State, count: int) -> float:
+    """The log of the trial's likelihood over the accepted one; -inf or NaN if it has none."""
+    total, product = 0.0, 1.0
+    for index in range(count):
+        node = state.touched[index]
+        ratio = state.trial[node]["factor"] / state.edges[node]["factor"]
+        if 1e-200 < product * ratio < 1e200:
+            product *= ratio
+        else:
+            total += math.log(product) + math.log(ratio)
+            product = 1.0
+    return total + math.log(product)
+
+
+@kernel(_nrt=False)
+def settle(state: State, count: int, accepted: bool) -> None:
+    """Make the trial the accepted state, or undo it."""
+    source, target = (state.trial, state.edges) if accepted else (state.edges, state.trial)
+    for index in range(count):
+        node = state.touched[index]
+        target[node] = source[node]
+        state.nodes[node]["touched"] = False
