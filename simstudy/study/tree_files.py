@@ -2,9 +2,11 @@
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
+
+import numpy as np
 
 from simstudy.core.errors import InputError
 from simstudy.core.files import PathLike
@@ -27,6 +29,19 @@ def read_tree_files(
     found = [path for pattern in patterns for path in _matches(str(pattern), key)]
     paths = list({path.resolve(): path for path in found}.values())
     return {name: read_trees(path, missing_length) for name, path in zip(_names(paths), paths)}
+
+
+def pooled(files: Mapping[str, Forest]) -> tuple[Forest, dict[str, tuple[str, np.ndarray]]]:
+    """All the trees as one forest, with coordinates along `tree` that say where each came from."""
+    sizes = [len(forest) for forest in files.values()]
+    forest = Forest.join(list(files.values()))
+    origins = {
+        "file": np.repeat(np.array(list(files), object), sizes),
+        "position": np.concatenate([np.arange(1, size + 1) for size in sizes]),
+    }
+    if "name" in forest.notes:
+        origins["name"] = np.array([name or "" for name in forest.notes["name"]], object)
+    return forest, {name: ("tree", values) for name, values in origins.items()}
 
 
 def _matches(pattern: str, key: str) -> list[Path]:

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeAlias, overload
 
 import numpy as np
@@ -73,6 +74,29 @@ class Forest(Sequence[Tree]):
             labels,
             np.array([tree.has_lengths for tree in trees]),
             {name: [tree.notes.get(name) for tree in trees] for name in names},
+        )
+
+    @classmethod
+    def join(cls, forests: Sequence["Forest"]) -> "Forest":
+        """One forest after another."""
+        if len(forests) == 1:
+            return forests[0]
+        if len({(each.packed_labels is None, *each.notes) for each in forests}) != 1:
+            return cls.of(chain(*forests))
+        labels = [each.packed_labels for each in forests if each.packed_labels is not None]
+        notes = {}
+        for name, first in forests[0].notes.items():
+            values = [each.notes[name] for each in forests]
+            notes[name] = (
+                np.concatenate(values) if isinstance(first, np.ndarray) else [*chain(*values)]
+            )
+        return cls(
+            np.cumsum(np.concatenate([[0], *(each.n_nodes for each in forests)])),
+            np.concatenate([each.parent for each in forests]),
+            np.concatenate([each.length for each in forests]),
+            Labels.join(labels) if labels else None,
+            np.concatenate([each.has_lengths for each in forests]),
+            notes,
         )
 
     @property
