@@ -16,7 +16,7 @@ level: 0.05
 # The removal path: its ranking (influence or topology_gain) and length (by default, all outliers).
 by: influence
 steps: null
-# The largest Robinson-Foulds distance in a stable stretch. By default 5% of the largest possible.
+# The largest Robinson-Foulds distance in a stable stretch. By default 2% of the largest possible.
 tolerance: null
 # How many sites the filtered alignment and the second tree lack. By default, all on the path.
 drop: null

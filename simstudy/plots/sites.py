@@ -54,6 +54,7 @@ def _scatter_sites(axes: Axes, sites: xr.Dataset, x: str, y: str) -> None:
         many = sites.sizes["site"] > 5000
         axes.plot(sites[x][chosen], sites[y][chosen], ls="none", rasterized=many, **look)  # type: ignore[arg-type]
     axes.set(xlabel=AXIS_LABELS[x], ylabel=AXIS_LABELS[y])
+    axes.locator_params(axis="x", nbins=6)
     axes.margins(x=0.01 if x == "site" else 0.05, y=0.08)
 
 
@@ -88,12 +89,12 @@ def removal_figure(path: xr.Dataset) -> Figure:
 
 
 def paired_trees_figure(before: Tree, after: Tree, titles: tuple[str, str]) -> Figure:
-    """Two trees from `bootstrap_support`, face to face, with the clades that differ marked."""
+    """The topologies of two trees from `bootstrap_support`, with the clades that differ marked."""
     labelled = before.n_tips <= MOST_LABELLED_TIPS
-    height = 1.2 + max(2.2, 0.095 * before.n_tips) if labelled else 9
+    height = 0.8 + max(2.0, 0.1 * before.n_tips) if labelled else 9
     figure, (axes,) = panels(1, 2, height=height)
     before = _reordered(before, tip_counts(before.parent))
-    trees = before, _reordered(after, _mean_rows(after, before.tip_labels))
+    trees = _cladogram(before), _cladogram(_reordered(after, _mean_rows(after, before.tip_labels)))
     splits = [split_nodes(tree) for tree in trees]
     for side, (panel, tree, title) in enumerate(zip(axes, trees, titles)):
         changed = np.zeros(tree.n_nodes, bool)
@@ -102,9 +103,9 @@ def paired_trees_figure(before: Tree, after: Tree, titles: tuple[str, str]) -> F
         x, y = draw_tree(
             panel, tree, colors, tip_labels=labelled, mirrored=bool(side), linewidth=widths
         )
-        # A dot keeps a change in sight when its branch is very short.
-        panel.plot(x[changed], y[changed], "o", color=MARKED, ms=2.5)
-        panel.set(title=title, xlabel="Substitutions per site")
+        panel.set_title(title)
+        panel.xaxis.set_visible(False)
+        panel.spines["bottom"].set_visible(False)
         for node in splits[side].values() if labelled else ():
             panel.annotate(
                 f"{float(tree.labels[node]):.0f}",
@@ -113,14 +114,26 @@ def paired_trees_figure(before: Tree, after: Tree, titles: tuple[str, str]) -> F
                 textcoords="offset points",
                 ha="right" if side else "left",
                 va="center",
-                size=5,
+                size=5 if tree.n_tips > 30 else 7,
                 color=MARKED if changed[node] else ORDINARY,
                 in_layout=False,
             )
-    key = Line2D([], [], color=MARKED, lw=1.8, marker="o", ms=2.5, markevery=[1])
+    key = Line2D([], [], color=MARKED, lw=1.8)
     note = "Clade that the other tree lacks" + ". Numbers: bootstrap support (%)" * labelled
     figure.legend([key], [note], loc="outside lower center")
     return figure
+
+
+def _cladogram(tree: Tree) -> Tree:
+    """Level tips and evenly spaced forks, which leave room for the support of short branches."""
+    drawn = np.array(tree.labels) != ""
+    age = np.zeros(tree.n_nodes)
+    for node in range(tree.n_nodes - 1, 0, -1):
+        age[tree.parent[node]] = max(age[tree.parent[node]], age[node] + drawn[node])
+    # A branch of zero length is no split, so its node merges with its parent.
+    for node in np.flatnonzero(~drawn)[1:]:
+        age[node] = age[tree.parent[node]]
+    return Tree(tree.parent, np.append(0, age[tree.parent[1:]] - age[1:]), tree.packed_labels)
 
 
 def _mean_rows(tree: Tree, order: tuple[str, ...]) -> np.ndarray:
@@ -143,7 +156,7 @@ def _reordered(tree: Tree, keys: np.ndarray) -> Tree:
 
 def support_figure(before: Tree, after: Tree, titles: tuple[str, str]) -> Figure:
     """Each split's bootstrap support in one tree against the other. Lone splits line the axes."""
-    figure, ((axes,),) = panels(height=3.9, width=3.6)
+    figure, ((axes,),) = panels(height=3.6, width=3.6)
     support = compare_support(before, after)[["before", "after"]]
     lone, margin = support.isna().any(axis=1), -10
     axes.plot([0, 100], [0, 100], color=GREY, lw=0.7)

@@ -29,10 +29,9 @@ class Reading(NamedTuple):
     sequences: dict[str, str]
     fault: str | None
 
-    def sound(self, sites: int) -> list[str]:
-        """The names of the sequences that have this many valid symbols."""
-        rows = self.sequences.items()
-        return [name for name, row in rows if len(row) == sites and SYMBOLS.issuperset(row)]
+    def count_sound(self, sites: int) -> int:
+        """How many sequences consist of this many valid symbols."""
+        return sum(len(row) == sites and SYMBOLS.issuperset(row) for row in self.sequences.values())
 
 
 def as_alignment(alignment: Alignment | PathLike) -> Alignment:
@@ -73,21 +72,23 @@ def _read_fasta(text: str, source: str) -> dict[str, str]:
     limits.ALIGNMENT_CELLS.check(cells, f"{source} holds")
     reading = _parse(text, "fasta", default_state_alphabet=_any_symbol())
     if reading.fault:
-        raise InputError(f"{source}{_place(reading)}: {reading.fault}.")
+        raise _fault(reading, source, next(reversed(reading.sequences), None))
     return reading.sequences
 
 
 def _read_phylip(body: str, source: str, count: int, sites: int) -> dict[str, str]:
     """The file does not name its layout, so take the first under which it matches its header."""
     limits.ALIGNMENT_CELLS.check(max(count * sites, len(body) // 4), f"{source} holds about")
-    readings = []
+    text, readings = f"{count} {sites}\n{body}", {}
     for strict, interleaved in product((False, True), repeat=2):
         layout = {"strict": strict, "interleaved": interleaved}
-        text = f"{count} {sites}\n{body}"
-        readings.append(_parse(text, "phylip", default_state_alphabet=_any_symbol(), **layout))
-        if not readings[-1].fault and len(readings[-1].sound(sites)) == count:
-            return readings[-1].sequences
-    likeliest = max(readings, key=lambda reading: (len(reading.sound(sites)), not reading.fault))
+        reading = _parse(text, "phylip", default_state_alphabet=_any_symbol(), **layout)
+        if not reading.fault and reading.count_sound(sites) == count:
+            return reading.sequences
+        readings[strict, interleaved] = reading
+    names_first = not any(_is_sequence(word) for _, word in FIRST_WORD.findall(body)[:count])
+    plausible = readings[False, names_first], readings[True, names_first]
+    likeliest = max(plausible, key=lambda reading: reading.count_sound(sites))
     _explain(likeliest, body, source, count, sites)
 
 
@@ -103,37 +104,47 @@ def _read_nexus(text: str, source: str) -> dict[str, str]:
     # DendroPy's NUCLEOTIDE takes both T and U, whichever the file declares.
     either = NEXUS_DATATYPE.sub("datatype=nucleotide", text)
     reading = _parse(either, "nexus", preserve_underscores=True, case_sensitive_taxon_labels=True)
-    if reading.fault or len(reading.sound(sites)) != count:
+    if reading.fault or reading.count_sound(sites) != count:
         _explain(reading, bare, source, count, sites)
     return reading.sequences
 
 
+def _is_sequence(word: str) -> bool:
+    """Whether a supposed name is more likely a piece of sequence. It only guides the messages."""
+    return len(word) >= 6 and SYMBOLS.issuperset(word)
+
+
 def _explain(reading: Reading, text: str, source: str, count: int, sites: int) -> NoReturn:
     """Name the first sequence at fault in a file that does not match its header."""
+    rows = reading.sequences
     starts = Counter(quoted or word for quoted, word in FIRST_WORD.findall(text))
     starts |= Counter(line[:10].strip() for line in text.split("\n"))
     # In interleaved NEXUS every name starts several lines, and a repeated name starts more.
-    lines = {name: starts[name] for name in reading.sequences if starts[name]}
+    lines = {name: starts[name] for name in rows if starts[name] and not _is_sequence(name)}
     usual = min(lines.values()) if len(lines) > 1 else 1
     for name in lines:
-        # Ten nucleotides that start several lines are sequence, mistaken for a name.
-        if lines[name] > usual and not (len(name) >= 10 and SYMBOLS.issuperset(name)):
+        if lines[name] > usual:
             raise InputError(f"{source}: the sequence name {name!r} is repeated.")
-    for name, row in reading.sequences.items():
+    if reading.fault and (not rows or "symbol" in reading.fault):
+        # The sequence that was being read lags behind the others.
+        raise _fault(reading, source, min(rows, key=lambda name: len(rows[name]), default=None))
+    for name, row in rows.items():
         subject = f"{source}: sequence {name[:QUOTED]!r}"
-        if row and len(row) != sites:
+        if len(row) != sites:
+            # A short row has swallowed the next name, so only its start tells of bad symbols.
             check_symbols(row[: sites // 2], subject)
             raise InputError(f"{subject} does not have the {sites:,} sites that the header states.")
         check_symbols(row, subject)
-    if reading.fault:
-        raise InputError(f"{source}{_place(reading)}: {reading.fault}.")
-    found = len(reading.sound(sites))
-    raise InputError(f"{source} holds {found:,} sequences, but its header states {count:,}.")
+    if len(rows) < count:
+        raise InputError(
+            f"{source} holds {len(rows):,} sequences, but its header states {count:,}."
+        )
+    raise _fault(reading, source, None)
 
 
-def _place(reading: Reading) -> str:
-    names = list(reading.sequences)
-    return f", in or after sequence {names[-1][:QUOTED]!r}" if names else ""
+def _fault(reading: Reading, source: str, name: str | None) -> InputError:
+    place = "" if name is None else f", in or after sequence {name[:QUOTED]!r}"
+    return InputError(f"{source}{place}: {reading.fault}.")
 
 
 @cache

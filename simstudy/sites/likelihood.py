@@ -76,7 +76,15 @@ class Problem:
 
     def first_parameters(self) -> np.ndarray:
         """Equal rates, and a gamma shape of 1."""
-        return np.zeros(max(FAMILIES[self.family][0]) + 1 + (self.categories > 1))
+        size = max(FAMILIES[self.family][0]) + 1 + (self.categories > 1)
+        return self.normalize(np.zeros(size))[0]
+
+    def normalize(self, parameters: np.ndarray) -> tuple[np.ndarray, float]:
+        """Scale the rates to a mean of 1. Also returns the factor for lengths that offsets this."""
+        rates, frequencies, alpha = self.unpack(parameters)
+        scale, scaled = mean_rate(rates, frequencies), parameters.copy()
+        scaled[: None if alpha is None else -1] -= math.log(scale)
+        return scaled, scale
 
     def unpack(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, float | None]:
         """The six rates, the frequencies and the gamma shape."""
@@ -168,12 +176,9 @@ class Fitter:
         return self.log_likelihood
 
     def result(self) -> Fit:
-        """A copy of the current fit, with lengths in expected substitutions per site."""
-        rates, frequencies, alpha = self.problem.unpack(self.parameters)
-        scale, parameters = mean_rate(rates, frequencies), self.parameters.copy()
-        parameters[: None if alpha is None else -1] -= math.log(scale)
-        tree = Unrooted(self.tree.across.copy(), self.tree.length * scale)
-        return Fit(self.log_likelihood, tree, parameters)
+        """A copy of the current fit."""
+        tree = Unrooted(self.tree.across.copy(), self.tree.length.copy())
+        return Fit(self.log_likelihood, tree, self.parameters)
 
     def pattern_log_likelihoods(self, fit: Fit) -> np.ndarray:
         """One for each pattern in the sample, under this fit as it stands."""
@@ -210,8 +215,8 @@ class Fitter:
     def _step_parameters(self, tolerance: float) -> None:
         """One step of Fisher scoring, from the gradient of every pattern's log-likelihood.
 
-        The rates are not held to a mean of 1, so the step can also stretch the whole tree. That
-        matters under gamma rates, where shape and tree length would otherwise creep up in turns.
+        All rates are free, and raising them together stretches the whole tree. That matters
+        under gamma rates, where shape and tree length would otherwise creep up in turns.
         """
         start, level, nudge = self.parameters, self.log_likelihood, 1e-6
         values, weights = self.state.sums[0], self.state.weights
@@ -225,10 +230,12 @@ class Fitter:
         information = np.einsum("ip,jp->ij", scores * weights, scores)
         step = np.linalg.solve(information + 1e-4 * np.eye(start.size), gradient)
         step /= max(1.0, np.abs(step).max() / 2)
-        slope = gradient @ step
+        slope, lengths = gradient @ step, self.tree.length.copy()
 
         def along(distance: float) -> float:
-            return self._set_parameters((start + distance * step).clip(*self.bounds))
+            parameters, scale = self.problem.normalize((start + distance * step).clip(*self.bounds))
+            self.tree.length[:] = (lengths * scale).clip(SHORTEST, LONGEST)
+            return self._set_parameters(parameters)
 
         # The information only approximates the curvature, so a parabola sets the step's size.
         distance = 1.0
@@ -239,4 +246,5 @@ class Fitter:
             if along(peak) > max(level, first) or (first > level and along(distance) > level):
                 return
             distance = min(peak, distance) / 2
+        self.tree.length[:] = lengths
         self._set_parameters(start)

@@ -19,7 +19,7 @@ from simstudy.trees.tree import Tree
 # The sign that puts the strongest site first.
 RANKINGS = {"influence": 1, "topology_gain": -1}
 # By default, the trees of a stable stretch differ by at most this share of the largest distance.
-STABLE_SHARE = 0.05
+STABLE_SHARE = 0.02
 SHORTEST_STRETCH = 3
 
 
@@ -38,7 +38,7 @@ def removal_path(
         sites: what `site_influence` returned for this alignment. It supplies the model too.
         steps: by default the number of outliers, or of sites with a topology gain.
         by: rank the sites by "influence", lowest first, or by "topology_gain", highest first.
-        tolerance: the largest Robinson-Foulds distance within a stable stretch. By default 5% of
+        tolerance: the largest Robinson-Foulds distance within a stable stretch. By default 2% of
             the largest possible.
         each: as for `site_influence`.
 
@@ -59,8 +59,10 @@ def removal_path(
 
     order = np.lexsort((sites["influence"], RANKINGS[by] * sites[by]))[: int(steps)]
     fits = _path_fits(problem, Tree.from_newick(sites.attrs["tree"]), patterns.of_site[order], each)
-    splits = [fit.tree.splits() for fit in fits]
-    distances = np.array([[len(one ^ other) for other in splits] for one in splits])
+    distinct: dict[frozenset[int], int] = {}
+    numbers = [distinct.setdefault(fit.tree.splits(), len(distinct)) for fit in fits]
+    between = np.array([[len(one ^ other) for other in distinct] for one in distinct])
+    distances = between[np.ix_(numbers, numbers)]
     trees = np.array([fit.tree.to_tree(names).to_newick() for fit in fits], object)
     along = {
         "removed_site": (np.append(0, order + 1), "the site dropped at this step; 0 at the start"),

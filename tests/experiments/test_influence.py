@@ -1,0 +1,84 @@
+import pandas as pd
+import pytest
+from commands import call, succeed
+from sites_support import SMALL
+from sklearn.metrics import roc_auc_score
+
+import simstudy as ss
+from simstudy.experiments import influence
+from simstudy.sites import Alignment, jackknife, read_alignment, robinson_foulds, write_alignment
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.delattr(influence, "figures")
+
+
+def test_the_simulated_study_scores_the_planted_sites(here):
+    printed = succeed("experiment=influence", "preset=quick", "output=out", "jobs=1")
+    assert "Finding the planted sites" in printed
+    figures = {path.stem for path in (here / "out").glob("*.png")}
+    assert figures == {"influence", "removal_path", "trees", "support"}
+    sites = pd.read_csv(here / "out" / "sites.csv")
+    summary = pd.read_csv(here / "out" / "summary.csv").set_index(["measure", "score"]).estimate
+    assert sites.planted.sum() == 5
+    for score, sign in influence.SCORES.items():
+        expected = roc_auc_score(sites.planted, sign * sites[score])
+        assert summary["auc", score] == pytest.approx(expected)
+
+
+def test_a_file_gives_the_librarys_numbers_and_a_filtered_alignment(here, no_figures):
+    rows = read_alignment(SMALL).sequences()
+    alignment = Alignment.from_sequences({f"=$it's {name}_é$": row for name, row in rows.items()})
+    write_alignment(alignment, here / "my genes.fasta")
+    words = "alignment=my genes.fasta", "substitution=HKY+G4", "steps=4", "drop=2", "replicates=5"
+    succeed("experiment=influence", *words, "output=out", "jobs=1")
+    results = ss.study.open_results(here / "out")
+    direct = ss.site_influence(alignment, "HKY+G4", seed=1)
+    assert results[list(direct)].equals(direct)
+    strongest = direct.site.sortby(direct.influence).values[:2]
+    assert read_alignment(here / "out" / "filtered.fasta") == alignment.without(strongest)
+    path = ss.read_trees(here / "out" / "removal_path.nwk")
+    (after,) = ss.read_trees(here / "out" / "after.nwk")
+    assert len(path) == 5
+    assert robinson_foulds(after, path[2]) == 0
+
+
+def test_an_interrupted_study_resumes_to_the_same_result(here, monkeypatch, no_figures):
+    options = {"alignment": str(SMALL), "replicates": 4, "steps": 3, "jobs": 1}
+    unbroken = ss.run_experiment(influence, **options)
+    refit, calls = jackknife.refit, []
+
+    def refit_until_interrupted(*arguments):
+        calls.append(None)
+        if len(calls) == 100:
+            raise KeyboardInterrupt
+        return refit(*arguments)
+
+    monkeypatch.setattr(jackknife, "refit", refit_until_interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        ss.run_experiment(influence, output="out", **options)
+    assert ss.run_experiment(influence, output="out", **options).equals(unbroken)
+
+
+def test_an_alignment_without_signal_still_gets_its_figures(here):
+    (here / "flat.fasta").write_text("".join(f">{name}\nACGTACGT\n" for name in "abcd"))
+    printed = succeed("experiment=influence", "alignment=flat.fasta", "replicates=2", "output=out")
+    assert "Outliers: 0." in printed
+    assert read_alignment(here / "out" / "filtered.fasta") == read_alignment(here / "flat.fasta")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["alignment=absent.fasta"], "absent.fasta cannot be read"),
+        (["substitution=WAG"], "'WAG' is not known"),
+        (["steps=-1"], "steps=-1"),
+        (["steps=1", "drop=2"], "drop=2 is past"),
+        (["planted=1000"], "planted=1000"),
+    ],
+)
+def test_mistakes_are_explained(here, words, message):
+    ended = call("experiment=influence", "preset=quick", "jobs=1", *words)
+    assert ended.code != 0
+    assert message in ended.err
