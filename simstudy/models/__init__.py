@@ -3,18 +3,30 @@
 from simstudy.models.base import Model, ModelLike, as_model
 from simstudy.models.birth_death import BirthDeath, Yule
 from simstudy.models.bounds import Bounded, with_tip_bounds
+from simstudy.models.grafting import Grafted, Shift
+from simstudy.models.null_models import BetaSplitting, Coalescent, KirkpatrickSlatkin
+from simstudy.models.patterns import SIX_MODELS
+from simstudy.models.pruned import Epidemic, Pruned
 from simstudy.models.rates import Exponential, Linear, MassExtinction, Piecewise
 from simstudy.models.simulation import simulate
 
 __all__ = [
+    "SIX_MODELS",
+    "BetaSplitting",
     "BirthDeath",
     "Bounded",
+    "Coalescent",
+    "Epidemic",
     "Exponential",
+    "Grafted",
+    "KirkpatrickSlatkin",
     "Linear",
     "MassExtinction",
     "Model",
     "ModelLike",
     "Piecewise",
+    "Pruned",
+    "Shift",
     "Yule",
     "as_model",
     "simulate",

@@ -30,6 +30,11 @@ class Model(ABC):
         return least if least == most else math.nan
 
     @property
+    def drawn_tips(self) -> float:
+        """The mean tip count before any pruning, which decides how many trees make a batch."""
+        return self.expected_tips
+
+    @property
     def tip_range(self) -> tuple[int, float]:
         """The fewest and the most tips that a tree can have."""
         return 1, math.inf
@@ -64,6 +69,10 @@ class Shorthand(Model):
     @property
     def expected_tips(self) -> float:
         return self.process.expected_tips
+
+    @property
+    def drawn_tips(self) -> float:
+        return self.process.drawn_tips
 
     @property
     def tip_range(self) -> tuple[int, float]:

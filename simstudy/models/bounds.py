@@ -75,6 +75,10 @@ class Bounded(Model):
         return f"{as_model(self.source).conditioning} {kept}"
 
     @property
+    def drawn_tips(self) -> float:
+        return as_model(self.source).drawn_tips
+
+    @property
     def tip_range(self) -> tuple[int, float]:
         return narrow(as_model(self.source).tip_range, self.min_tips, self.max_tips)
 

@@ -34,12 +34,10 @@ def simulate(
     process = as_model(model)
     numbers = _replicate_numbers(replicates)
     key = stream_key(seed, model)
-    tips = process.expected_tips
-    if math.isnan(tips):
-        batch = BATCH_TREES
-    else:
-        limits.NODES.check(numbers.size * (2 * tips - 1), f"{numbers.size:,} trees would need")
-        batch = math.ceil(BATCH_TIPS / tips)
+    tips = process.tip_range[0] if math.isnan(process.expected_tips) else process.expected_tips
+    limits.NODES.check(numbers.size * (2 * tips - 1), f"{numbers.size:,} trees would need")
+    drawn = process.drawn_tips
+    batch = BATCH_TREES if math.isnan(drawn) else math.ceil(BATCH_TIPS / drawn)
     parts, nodes = [], 0
     with progress("Simulating trees", numbers.size) as advance:
         for first in range(0, numbers.size, batch):
@@ -60,7 +58,9 @@ def _replicate_numbers(replicates: int | Sequence[int] | np.ndarray) -> np.ndarr
     if isinstance(replicates, range):
         replicates = np.arange(replicates.start, replicates.stop, replicates.step)
     numbers = np.asarray(replicates)
-    if numbers.ndim != 1 or (numbers.size and (numbers.dtype.kind not in "iu" or numbers.min() < 0)):
+    if numbers.ndim != 1 or (
+        numbers.size and (numbers.dtype.kind not in "iu" or numbers.min() < 0)
+    ):
         raise InputError("replicates must be a count, or a list of whole numbers of at least 0.")
     return numbers
 

@@ -1,0 +1,15 @@
+# Birth-death trees pruned at random to a fixed size
+_target_: simstudy.models.Pruned
+source:
+  _target_: simstudy.BirthDeath
+  speciation: 0.2
+  extinction: 0.05
+  age: 20
+  tips: null
+  start: crown
+  sampling: 1.0
+  mass_extinctions: []
+  min_tips: null
+  max_tips: null
+  complete: false
+tips: 30

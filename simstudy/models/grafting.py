@@ -1,0 +1,153 @@
+"""Trees with known shifts in diversification, grafted in as by Lewitus & Morlon (2016)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.core import limits
+from simstudy.core.errors import InputError, LimitError, check_choice, check_integer, check_number
+from simstudy.models.base import Model, ModelLike, as_model, settle
+from simstudy.models.birth_death import BirthDeath, Yule
+from simstudy.models.bounds import with_notes
+from simstudy.models.patterns import PATTERNS, pattern
+from simstudy.models.rates import listed
+from simstudy.models.streams import Streams
+from simstudy.trees.forest import Forest
+from simstudy.trees.operations import clade_nodes, splice
+from simstudy.trees.tree import Tree
+
+# Draws of a base tree, or of a shift, before giving up.
+ATTEMPTS = 300
+
+
+class Shift(NamedTuple):
+    """The clade below `node`, of crown age `age`, was drawn from `model`.
+
+    `name` is the pattern's key in `SIX_MODELS`, or "rate".
+    """
+
+    node: int
+    age: float
+    model: BirthDeath
+    name: str
+
+
+@dataclass(frozen=True)
+class Grafted(Model):
+    """A base tree in which, `shifts` times over, a clade is replaced by one from another model.
+
+    Each graft takes a random node in the middle half of the tree's height. A later one may lie
+    within an earlier one, or erase it. Each tree's `notes` hold the truth: `shifts` (the surviving
+    ones, in preorder), `n_shifts`, and `regime`, which is k for the edge above a node if that edge
+    comes from `shifts[k - 1]` and 0 if from the base.
+
+    Attributes:
+        kind: "rate" grafts pure-birth clades, with a rate drawn uniformly between the two `rates`.
+            "pattern" grafts one of the six patterns, other than the one in force at the node.
+        base: any model of ultrametric trees.
+        max_clade_tips: a node and model whose clade is expected to have more tips are drawn again.
+            The clade itself is not conditioned, so it follows its model exactly.
+    """
+
+    shifts: int = 3
+    kind: str = "rate"
+    base: ModelLike = Yule(speciation=0.15, tips=100)  # noqa: RUF009 (it is frozen)
+    rates: Sequence[float] = (0.05, 0.5)
+    max_clade_tips: float | None = 200
+
+    def __post_init__(self) -> None:
+        check_choice("kind", self.kind, ["rate", "pattern"])
+        as_model(self.base)
+        rates = tuple(check_number("rates", rate, above=0) for rate in listed("rates", self.rates))
+        if len(rates) != 2 or rates[0] > rates[1]:
+            raise InputError(f"rates={list(rates)} is not valid: give the lowest and the highest.")
+        settle(self, shifts=check_integer("shifts", self.shifts), rates=rates)
+        limits.GRAFTS.check(self.shifts, "shifts asks for")
+        if self.max_clade_tips is not None:
+            check_number("max_clade_tips", self.max_clade_tips, above=2, most=limits.TIPS.most)
+
+    @property
+    def conditioning(self) -> str:
+        most = self.max_clade_tips
+        bound = "" if most is None else f", each expected to have at most {most:g} tips"
+        return (
+            f"Base tree: {as_model(self.base).conditioning} "
+            f"Grafts: conditioned on crown age and on survival of both crown lineages{bound}."
+        )
+
+    def draw(self, streams: Streams) -> Forest:
+        bases = as_model(self.base).draw(streams.fork(0))
+        trees = []
+        for position, rng in enumerate(streams.generators()):
+            own = streams.fork(1, slice(position, position + 1))
+            trees.append(self._shifted(self._usable(bases[position], own), rng, own.fork(0)))
+        counts = np.array([len(tree.notes["shifts"]) for tree in trees])
+        return with_notes(Forest.of(trees), n_shifts=counts)
+
+    def _usable(self, base: Tree, streams: Streams) -> Tree:
+        """The base tree, or the next one that has a node to graft on."""
+        for attempt in range(1, ATTEMPTS):
+            if not base.is_ultrametric:
+                raise InputError("Grafting needs an ultrametric base tree, and base drew another.")
+            if not self.shifts or _middle_nodes(base).size:
+                return base
+            base = as_model(self.base).draw(streams.fork(attempt))[0]
+        raise InputError(f"None of {ATTEMPTS} base trees has a node in the middle half of its age.")
+
+    def _shifted(self, tree: Tree, rng: np.random.Generator, streams: Streams) -> Tree:
+        shifts: list[Shift] = []
+        for number in range(self.shifts):
+            new = self._propose(tree, shifts, rng)
+            old = clade_nodes(tree, new.node)
+            size = tree.n_nodes
+            tree = splice(tree, old, new.model.draw(streams.fork(number))[0])
+            growth = tree.n_nodes - size
+            before = [s for s in shifts if s.node < old.start]
+            after = [s._replace(node=s.node + growth) for s in shifts if s.node >= old.stop]
+            shifts = [*before, new, *after]
+        notes = {"shifts": tuple(shifts), "regime": _regimes(tree, shifts)}
+        return Tree(tree.parent, tree.length, notes=notes)
+
+    def _propose(self, tree: Tree, shifts: list[Shift], rng: np.random.Generator) -> Shift:
+        """A node and a model for it whose clade is expected to stay within the bound."""
+        nodes, regimes, height = _middle_nodes(tree), _regimes(tree, shifts), tree.heights.max()
+        most = self.max_clade_tips or math.inf
+        smallest = math.inf
+        for _ in range(ATTEMPTS):
+            node = int(nodes[rng.integers(nodes.size)])
+            age = float(height - tree.heights[node])
+            if self.kind == "rate":
+                rate = rng.uniform(*self.rates)
+                # Known in advance, since an explosive model cannot be built.
+                tips = 2 * math.exp(min(rate * age, 700))
+                if tips <= most:
+                    limits.TIPS.check(tips, f"A graft of rate {rate:.3g} and age {age:.3g} expects")
+                    return Shift(node, age, BirthDeath(rate, age=age), "rate")
+            else:
+                in_force = shifts[regimes[node] - 1].name if regimes[node] else None
+                names = [name for name in PATTERNS if name != in_force]
+                name = names[rng.integers(len(names))]
+                model = pattern(name, age)
+                if (tips := model.expected_tips) <= most:
+                    return Shift(node, age, model, name)
+            smallest = min(smallest, tips)
+        raise LimitError(
+            f"The smallest of {ATTEMPTS} possible grafts is expected to have {smallest:.3g} tips, "
+            f"past max_clade_tips={most:g}. Raise it, or lower the rates or the base tree's age."
+        )
+
+
+def _middle_nodes(tree: Tree) -> np.ndarray:
+    height = tree.heights.max()
+    # The margin keeps a node on the boundary from leaving it by a rounding error.
+    return np.flatnonzero(~tree.is_tip & (abs(tree.heights - height / 2) <= height * 0.250000001))
+
+
+def _regimes(tree: Tree, shifts: list[Shift]) -> np.ndarray:
+    regime = np.zeros(tree.n_nodes, np.int32)
+    for number, shift in enumerate(shifts, start=1):
+        regime[shift.node + 1 : clade_nodes(tree, shift.node).stop] = number
+    return regime

@@ -1,0 +1,119 @@
+"""Models of tree shape with a fixed number of tips."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from simstudy.core.errors import check_number
+from simstudy.models import splitting
+from simstudy.models.base import Model, check_tips, settle
+from simstudy.models.combs import forest_from_ages
+from simstudy.models.streams import Streams
+from simstudy.trees.forest import Forest
+
+# Past this, the chance of a lopsided split in the largest trees is too small for a float.
+MOST_BETA = 30
+
+
+class FixedSize(Model):
+    """A model whose trees all have `tips` tips."""
+
+    tips: int
+
+    @property
+    def conditioning(self) -> str:
+        return f"Conditioned on {self.tips:,} tips."
+
+    @property
+    def tip_range(self) -> tuple[int, float]:
+        return self.tips, self.tips
+
+
+@dataclass(frozen=True)
+class KirkpatrickSlatkin(FixedSize):
+    """A lineage hands the shares `bias` and `1 - bias` of its speciation rate to its daughters.
+
+    The rates of all lineages thus always sum to `speciation`. The tree is taken just before the
+    split that would give it more than `tips` tips.
+    """
+
+    bias: float = 0.3
+    tips: int = 100
+    speciation: float = 1.0
+
+    def __post_init__(self) -> None:
+        settle(
+            self,
+            bias=check_number("bias", self.bias, above=0, below=1),
+            tips=check_tips("tips", self.tips, least=2),
+            speciation=check_number("speciation", self.speciation, above=0),
+        )
+
+    def draw(self, streams: Streams) -> Forest:
+        ranks = splitting.ranks(streams.states, self.tips, self.bias, np.empty(0))
+        waits = _waits(streams, self.tips) / self.speciation
+        return _dated(ranks, waits)
+
+
+@dataclass(frozen=True)
+class BetaSplitting(FixedSize):
+    """Aldous' beta-splitting shapes: `beta` is -1.5 for PDA, -1 for Aldous' own and 0 for Yule.
+
+    The splits come in a random order, with the waiting times of a Yule process of rate
+    `speciation`.
+    """
+
+    beta: float = -1.0
+    tips: int = 100
+    speciation: float = 1.0
+
+    def __post_init__(self) -> None:
+        settle(
+            self,
+            beta=check_number("beta", self.beta, above=-2, most=MOST_BETA),
+            tips=check_tips("tips", self.tips, least=2),
+            speciation=check_number("speciation", self.speciation, above=0),
+        )
+
+    @cached_property
+    def _lone_tip_chances(self) -> np.ndarray:
+        return splitting.lone_tip_chances(self.beta, self.tips)
+
+    def draw(self, streams: Streams) -> Forest:
+        ranks = splitting.ranks(streams.states, self.tips, self.beta, self._lone_tip_chances)
+        waits = _waits(streams, self.tips) / (self.speciation * np.arange(self.tips, 1, -1))
+        return _dated(ranks, waits)
+
+
+@dataclass(frozen=True)
+class Coalescent(FixedSize):
+    """Kingman's coalescent: each pair of lineages merges at the rate `1 / population_size`."""
+
+    tips: int = 100
+    population_size: float = 1.0
+
+    def __post_init__(self) -> None:
+        settle(
+            self,
+            tips=check_tips("tips", self.tips, least=2),
+            population_size=check_number("population_size", self.population_size, above=0),
+        )
+
+    def draw(self, streams: Streams) -> Forest:
+        lineages = np.arange(self.tips, 1, -1)
+        waits = _waits(streams, self.tips) * (2 * self.population_size / lineages / (lineages - 1))
+        return _dated(streams.uniforms(self.tips - 1).reshape(waits.shape), waits)
+
+
+def _waits(streams: Streams, tips: int) -> np.ndarray:
+    """Standard exponential times, one row per tree and one column per node."""
+    return -np.log(streams.uniforms(tips - 1)).reshape(len(streams), -1)
+
+
+def _dated(ranks: np.ndarray, waits: np.ndarray) -> Forest:
+    """Trees whose nodes, from the lowest rank up, lie these waits apart from the present on."""
+    trees, nodes = ranks.shape
+    ages = np.zeros((trees, nodes + 1))
+    np.put_along_axis(ages[:, 1:], ranks.argsort(axis=1), waits.cumsum(axis=1), axis=1)
+    return forest_from_ages(np.full(trees, nodes + 1), ages.ravel())

@@ -1,0 +1,70 @@
+"""Models whose trees are sampled down to a fixed size."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from simstudy.core.errors import InputError, check_number
+from simstudy.models.base import Model, ModelLike, Shorthand, as_model, check_tips, settle
+from simstudy.models.birth_death import BirthDeath
+from simstudy.models.bounds import with_tip_bounds
+from simstudy.models.streams import Streams
+from simstudy.trees.forest import Forest
+from simstudy.trees.operations import keep_tips
+from simstudy.trees.pruning import random_tips
+
+
+@dataclass(frozen=True)
+class Pruned(Model):
+    """The trees of `source`, each pruned at random to `tips` tips. Smaller ones are discarded."""
+
+    source: ModelLike
+    tips: int
+
+    def __post_init__(self) -> None:
+        settle(self, tips=check_tips("tips", self.tips))
+        if (most := as_model(self.source).tip_range[1]) < self.tips:
+            raise InputError(f"Trees of at most {most} tips cannot be pruned to tips={self.tips}.")
+        _ = self._large_enough  # Refuses a size that is almost never reached.
+
+    @cached_property
+    def _large_enough(self) -> Model:
+        return as_model(with_tip_bounds(self.source, min_tips=self.tips))
+
+    @property
+    def conditioning(self) -> str:
+        return f"{self._large_enough.conditioning} Pruned at random to {self.tips:,} tips."
+
+    @property
+    def tip_range(self) -> tuple[int, float]:
+        return self.tips, self.tips
+
+    @property
+    def drawn_tips(self) -> float:
+        return self._large_enough.drawn_tips
+
+    def draw(self, streams: Streams) -> Forest:
+        trees = self._large_enough.draw(streams.fork(0))
+        counts = np.full(len(trees), self.tips)
+        kept = random_tips(trees, counts, streams.uniforms(trees.n_tips))
+        return keep_tips(trees, kept, renumber=True)
+
+
+@dataclass(frozen=True)
+class Epidemic(Shorthand):
+    """A random sample of `tips` cases, past or present, from an outbreak with `infected` present.
+
+    Cases transmit at the rate `r0` and end at the rate 1. By default `infected` is 3 * `tips`.
+    """
+
+    r0: float
+    tips: int = 100
+    infected: int | None = None
+
+    @cached_property
+    def process(self) -> Pruned:
+        tips = check_tips("tips", self.tips)
+        infected = 3 * tips if self.infected is None else check_tips("infected", self.infected, 2)
+        r0 = check_number("r0", self.r0, above=0)
+        return Pruned(BirthDeath(r0, 1.0, tips=infected, complete=True), tips)
