@@ -50,3 +50,6 @@ DISCARDS = Limit(
 )
 REDRAWS = Limit(3_000, "draws per tree kept", "Widen the bounds, or change the model.")
 GRAFTS = Limit(1_000, "grafts in one tree", "Later grafts erase earlier ones, so ask for fewer.")
+HIERARCHY_TREES = Limit(
+    20_000, "trees to cluster hierarchically", "Use k-medoids, or a sample of the trees."
+)
