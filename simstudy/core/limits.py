@@ -48,7 +48,10 @@ SWEEP_JOBS = Limit(10_000, "jobs", "Vary parameters within one study, with a Gri
 DISCARDS = Limit(
     1_000_000, "discards per birth-death tree kept", "Widen the bounds, or fix the number of tips."
 )
-REDRAWS = Limit(3_000, "draws per tree kept", "Widen the bounds, or change the model.")
+REDRAWS = Limit(1_000, "draws per tree kept", "Widen the bounds, or change the model.")
+GENERATIONS = Limit(
+    5_000, "births along one lineage of a complete tree", "Shorten the age, or set complete=false."
+)
 GRAFTS = Limit(1_000, "grafts in one tree", "Later grafts erase earlier ones, so ask for fewer.")
 HIERARCHY_TREES = Limit(
     20_000, "trees to cluster hierarchically", "Use k-medoids, or a sample of the trees."
