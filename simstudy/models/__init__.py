@@ -4,6 +4,7 @@ from simstudy.models.base import Model, ModelLike, as_model
 from simstudy.models.birth_death import BirthDeath, Yule
 from simstudy.models.bounds import Bounded, with_tip_bounds
 from simstudy.models.grafting import Grafted, Shift
+from simstudy.models.history import lineages_through_time
 from simstudy.models.null_models import BetaSplitting, Coalescent, KirkpatrickSlatkin
 from simstudy.models.patterns import SIX_MODELS
 from simstudy.models.pruned import Epidemic, Pruned
@@ -29,6 +30,7 @@ __all__ = [
     "Shift",
     "Yule",
     "as_model",
+    "lineages_through_time",
     "simulate",
     "with_tip_bounds",
 ]

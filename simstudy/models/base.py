@@ -39,6 +39,10 @@ class Model(ABC):
         """The fewest and the most tips that a tree can have."""
         return 1, math.inf
 
+    def expected_lineages(self, ages: np.ndarray) -> np.ndarray:
+        """The mean of `lineages_through_time`, or NaN where only simulation can tell."""
+        return np.full(np.shape(ages), np.nan)
+
     @abstractmethod
     def draw(self, streams: Streams) -> Forest:
         """One tree from each stream. Users call `simulate`."""
@@ -77,6 +81,9 @@ class Shorthand(Model):
     @property
     def tip_range(self) -> tuple[int, float]:
         return self.process.tip_range
+
+    def expected_lineages(self, ages: np.ndarray) -> np.ndarray:
+        return self.process.expected_lineages(ages)
 
     def draw(self, streams: Streams) -> Forest:
         return self.process.draw(streams)

@@ -75,6 +75,8 @@ class BirthDeath(Model):
         if self._living_range[0] > self._founders and not self.timeline.births.any():
             raise InputError(f"With speciation 0 no tree reaches {self._living_range[0]} tips.")
         limits.TIPS.check(self.expected_tips, "The model is expected to give")
+        if self.age and self._has_extinct_tips:
+            limits.GENERATIONS.check(self.timeline.births.sum(), "The rates and the age give")
 
     @property
     def conditioning(self) -> str:
@@ -103,6 +105,7 @@ class BirthDeath(Model):
 
     @cached_property
     def timeline(self) -> Timeline:
+        """The rates and events as cells, worked out once for all the trees drawn."""
         age = self.age or self._oldest_origin
         events = [*self.mass_extinctions]
         if self.sampling < 1:
@@ -110,16 +113,13 @@ class BirthDeath(Model):
         return Timeline.of(self.speciation, self.extinction, events, age)
 
     def expected_lineages(self, ages: np.ndarray) -> np.ndarray:
-        """The mean number of lineages at these ages that have sampled living descendants."""
-        timeline = self.timeline.cut(ages)
-        older = 1 - np.interp(ages, timeline.edges, timeline.shares)
+        timeline, living = self.timeline.cut(ages), self._expected_living
+        founders = self._founders if self.age else 0
+        lineages = timeline.expected_lineages(founders, living, self.complete)
         if self.age is None:
-            lineages = self._expected_living * older
-            # Before the root there is at most the stem, which a tree from the crown lacks.
-            stem_only = lineages * (1 - older) ** (self._expected_living - 1)
-            return lineages if self.start == "stem" else lineages - stem_only
-        lineages = self._founders + (self._expected_living - self._founders) * older
-        return np.where(np.asarray(ages) <= self.age, lineages, 0)
+            # The chance that the founder is not yet born, when the count is 1 by convention.
+            lineages = lineages + timeline.shares**living
+        return np.interp(ages, timeline.edges, lineages, right=1)
 
     def with_native_bounds(self, min_tips: int | None, max_tips: int | None) -> Model | None:
         return None if self._has_extinct_tips else _tighten(self, min_tips, max_tips)

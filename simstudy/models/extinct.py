@@ -56,6 +56,9 @@ def _complete_trees(
     new_lengths: np.ndarray,
 ) -> int:
     """Complete the trees from `first` on. Return the first for which there is no room."""
+    # A stack of the lineages that wait while a daughter is followed: each one's latest node, the
+    # birth clock there and at its end, and the age at which it ends.
+    waiting = np.empty((new_parents.size // 2 + 1, 4))
     for tree in range(first, offsets.size - 1):
         start, stop, at = offsets[tree], offsets[tree + 1], new_offsets[tree]
         # On a copy of the state, a tree that is started again comes out the same.
@@ -65,6 +68,7 @@ def _complete_trees(
             lengths[start:stop],
             clocks,
             state,
+            waiting,
             new_parents[at:],
             new_lengths[at:],
         )
@@ -98,11 +102,11 @@ def _complete(
     length: np.ndarray,
     clocks: np.ndarray,
     state: np.ndarray,
+    waiting: np.ndarray,
     new_parent: np.ndarray,
     new_age: np.ndarray,
 ) -> int:
     """Write one complete tree. Return its node count, or -1 if it does not fit."""
-    room = new_parent.size
     age, births = np.zeros(parent.size), np.zeros(parent.size)
     for node in range(parent.size - 1, -1, -1):
         if not is_tip(parent, node):
@@ -114,9 +118,6 @@ def _complete(
     births_at_origin = _read(clocks, BIRTHS, cell, part) if length[0] else births[0]
 
     renumbered = np.empty(parent.size, np.int64)
-    # A stack of the lineages that wait while a daughter is followed: each one's latest node, the
-    # birth clock there and at its end, and the age at which it ends.
-    waiting = np.empty((room // 2 + 1, 4))
     size = 0
     for node in range(parent.size):
         above = renumbered[parent[node]] if node else -1
@@ -124,7 +125,8 @@ def _complete(
         last, end = births[node], age[node]
         depth = kept = 0
         while True:
-            if size + 1 >= room:
+            # Each waiting lineage has a node behind it and a tip to come.
+            if size + depth + 1 >= new_parent.size:
                 return -1
             now -= exponential(state) * (1.0 if depth else 0.5)
             if now <= last:

@@ -26,13 +26,13 @@ ATTEMPTS = 300
 class Shift(NamedTuple):
     """The clade below `node`, of crown age `age`, was drawn from `model`.
 
-    `name` is the pattern's key in `SIX_MODELS`, or "rate".
+    `label` is the pattern's key in `SIX_MODELS`, or gives the rate, as in "rate 0.25".
     """
 
     node: int
     age: float
     model: BirthDeath
-    name: str
+    label: str
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Grafted(Model):
         most = self.max_clade_tips
         bound = "" if most is None else f", each expected to have at most {most:g} tips"
         return (
-            f"Base tree: {as_model(self.base).conditioning} "
+            f"Base tree: {as_model(self.base).conditioning} It has a node to graft on. "
             f"Grafts: conditioned on crown age and on survival of both crown lineages{bound}."
         )
 
@@ -85,7 +85,8 @@ class Grafted(Model):
             own = streams.fork(1, slice(position, position + 1))
             trees.append(self._shifted(self._usable(bases[position], own), rng, own.fork(0)))
         counts = np.array([len(tree.notes["shifts"]) for tree in trees])
-        return with_notes(Forest.of(trees), n_shifts=counts)
+        discards = {name: notes for name, notes in bases.notes.items() if name == "discarded"}
+        return with_notes(Forest.of(trees), n_shifts=counts, **discards)
 
     def _usable(self, base: Tree, streams: Streams) -> Tree:
         """The base tree, or the next one that has a node to graft on."""
@@ -125,9 +126,9 @@ class Grafted(Model):
                 tips = 2 * math.exp(min(rate * age, 700))
                 if tips <= most:
                     limits.TIPS.check(tips, f"A graft of rate {rate:.3g} and age {age:.3g} expects")
-                    return Shift(node, age, BirthDeath(rate, age=age), "rate")
+                    return Shift(node, age, BirthDeath(rate, age=age), f"rate {rate:.6g}")
             else:
-                in_force = shifts[regimes[node] - 1].name if regimes[node] else None
+                in_force = shifts[regimes[node] - 1].label if regimes[node] else None
                 names = [name for name in PATTERNS if name != in_force]
                 name = names[rng.integers(len(names))]
                 model = pattern(name, age)

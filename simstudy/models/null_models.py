@@ -8,6 +8,7 @@ import numpy as np
 from simstudy.core.errors import check_number
 from simstudy.models import splitting
 from simstudy.models.base import Model, check_tips, settle
+from simstudy.models.birth_death import Yule
 from simstudy.models.combs import forest_from_ages
 from simstudy.models.streams import Streams
 from simstudy.trees.forest import Forest
@@ -50,6 +51,13 @@ class KirkpatrickSlatkin(FixedSize):
             speciation=check_number("speciation", self.speciation, above=0),
         )
 
+    def expected_lineages(self, ages: np.ndarray) -> np.ndarray:
+        from scipy.special import pdtr, pdtrc
+
+        # Back from the present, nodes are a Poisson process that stops at the root.
+        rate, nodes = self.speciation * np.asarray(ages), self.tips - 1
+        return self.tips - rate * pdtr(nodes - 1, rate) - nodes * pdtrc(nodes, rate)
+
     def draw(self, streams: Streams) -> Forest:
         ranks = splitting.ranks(streams.states, self.tips, self.bias, np.empty(0))
         waits = _waits(streams, self.tips) / self.speciation
@@ -80,6 +88,9 @@ class BetaSplitting(FixedSize):
     def _lone_tip_chances(self) -> np.ndarray:
         return splitting.lone_tip_chances(self.beta, self.tips)
 
+    def expected_lineages(self, ages: np.ndarray) -> np.ndarray:
+        return Yule(self.speciation, tips=self.tips).expected_lineages(ages)
+
     def draw(self, streams: Streams) -> Forest:
         ranks = splitting.ranks(streams.states, self.tips, self.beta, self._lone_tip_chances)
         waits = _waits(streams, self.tips) / (self.speciation * np.arange(self.tips, 1, -1))
@@ -99,6 +110,12 @@ class Coalescent(FixedSize):
             tips=check_tips("tips", self.tips, least=2),
             population_size=check_number("population_size", self.population_size, above=0),
         )
+
+    def expected_lineages(self, ages: np.ndarray) -> np.ndarray:
+        # Tavaré's series. Its weights fall as exp(-k^2 / tips), so later terms do not count.
+        k = np.arange(1, min(self.tips, 10 + 7 * self.tips**0.5) + 1)
+        weights = (2 * k - 1) * np.cumprod((self.tips - k + 1) / (self.tips + k - 1))
+        return np.exp(-np.multiply.outer(ages, k * (k - 1) / 2) / self.population_size) @ weights
 
     def draw(self, streams: Streams) -> Forest:
         lineages = np.arange(self.tips, 1, -1)

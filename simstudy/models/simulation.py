@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from simstudy.core.seeds import stream_key
 from simstudy.models.base import ModelLike, as_model
 from simstudy.models.streams import Streams
 from simstudy.trees.forest import Forest
-from simstudy.trees.labels import Labels
 
 # A batch of this many tips stays in the processor's cache from its first draw to its last edge.
 BATCH_TIPS = 50_000
@@ -46,7 +44,7 @@ def simulate(
             limits.NODES.check(nodes, f"The first {first + len(part):,} trees hold")
             parts.append(part)
             advance(len(part))
-    return _join(parts)
+    return Forest.join(parts)
 
 
 def _replicate_numbers(replicates: int | Sequence[int] | np.ndarray) -> np.ndarray:
@@ -63,25 +61,3 @@ def _replicate_numbers(replicates: int | Sequence[int] | np.ndarray) -> np.ndarr
     ):
         raise InputError("replicates must be a count, or a list of whole numbers of at least 0.")
     return numbers
-
-
-def _join(parts: list[Forest]) -> Forest:
-    if len(parts) == 1:
-        return parts[0]
-    names = dict.fromkeys(name for part in parts for name in part.notes)
-    labels = [part.packed_labels for part in parts if part.packed_labels is not None]
-    alike = len(labels) in (0, len(parts)) and all(len(part.notes) == len(names) for part in parts)
-    if not parts or not alike:
-        return Forest.of(chain(*parts))
-    return Forest(
-        np.cumsum(np.concatenate([[0], *(part.n_nodes for part in parts)])),
-        np.concatenate([part.parent for part in parts]),
-        np.concatenate([part.length for part in parts]),
-        Labels.join(labels) if labels else None,
-        np.concatenate([part.has_lengths for part in parts]),
-        {name: _join_notes([part.notes[name] for part in parts]) for name in names},
-    )
-
-
-def _join_notes(parts: list[Sequence[object]]) -> np.ndarray | list[object]:
-    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else list(chain(*parts))

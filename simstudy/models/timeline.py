@@ -119,21 +119,31 @@ class Timeline:
         edges = np.interp(new, old, self.edges)
         return Timeline(edges, self.births[cell] * share, self.deaths[cell] * share)
 
+    def expected_lineages(self, founders: int, living: float, complete: bool) -> np.ndarray:
+        """The mean count of lineages at each edge, in trees of this many living tips."""
+        surviving = founders + (living - founders) * (1 - self.shares)
+        if not complete:
+            return surviving
+        doomed_chance = -np.expm1(self.log_descendants - np.logaddexp(0, self.log_nodes))
+        return surviving + doomed_chance * self._expected_deaths(founders, living)
+
     def expected_extinct(self, founders: int, living: float) -> float:
-        """The mean count of extinct tips in a complete tree with this many living, to about 1%."""
+        """The mean count of extinct tips in trees of this many living tips, to within 1%."""
         events = np.append(0, np.cumsum(self.births + self.deaths))
-        if not self.deaths.any():
-            return 0.0
         marks = np.append(np.linspace(0, 1, 2000), np.geomspace(1e-12, 1, 2000)) * events[-1]
         fine = self._cut(np.interp(marks, events, np.arange(events.size)))
-        log_f = np.logaddexp(0, fine.log_nodes)
-        lineages = 2 * founders + (living - founders) * (1 - fine.shares)
-        with np.errstate(divide="ignore", over="ignore"):
-            # ln(F(start) - F), summed from the start so that nothing cancels.
-            log_rest = np.logaddexp.accumulate(np.append(fine.log_gains, -np.inf)[::-1])[::-1]
-            doomed = lineages * np.exp(log_f - fine.log_descendants + log_rest - log_f[-1])
+        deaths = fine._expected_deaths(founders, living)
         dying = fine.deaths > 0
-        return float(fine.deaths[dying] @ (doomed[:-1] + doomed[1:])[dying] / 2)
+        return float(fine.deaths[dying] @ (deaths[:-1] + deaths[1:])[dying] / 2)
+
+    def _expected_deaths(self, founders: int, living: float) -> np.ndarray:
+        """The mean number of deaths at each edge, per unit of the extinction rate's integral."""
+        log_f = np.logaddexp(0, self.log_nodes)
+        # ln(F(start) - F), summed from the start so that nothing cancels.
+        log_rest = np.logaddexp.accumulate(np.append(self.log_gains, -np.inf)[::-1])[::-1]
+        sides = 2 * founders + (living - founders) * (1 - self.shares)
+        with np.errstate(over="ignore"):
+            return sides * np.exp(log_f - self.log_descendants + log_rest - log_f[-1])
 
 
 def _cells(speciation: Rate, extinction: Rate, cuts: np.ndarray) -> np.ndarray:

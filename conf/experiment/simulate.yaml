@@ -1,0 +1,12 @@
+# @package _global_
+# Write a model's trees as Newick (model=NAME), by default those of each of the six models.
+defaults:
+  - /model: null
+
+study: simstudy.experiments.simulate
+replicates: 100
+# Discard trees with fewer tips.
+min_tips: null
+
+quick:
+  replicates: 5

@@ -1,0 +1,99 @@
+"""Draw trees and write them as Newick. (Lewitus and Morlon 2016, Supplemental Fig. 2)
+
+Trees are drawn from one model, or else from each of the six models of diversification. Their
+lineages through time are set beside the model's rates and the count that theory expects.
+"""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from simstudy.models import SIX_MODELS, Grafted, ModelLike, as_model, history, with_tip_bounds
+from simstudy.plots import lineages as plots
+from simstudy.study import Batched, Runner, performance
+from simstudy.trees import Forest, Tree
+
+STEPS = 200
+
+
+def newick(tree: Tree) -> str:
+    return tree.to_newick()
+
+
+def lineages(trees: Forest, ages: np.ndarray) -> xr.DataArray:
+    counts = history.lineages_through_time(trees, ages)
+    return xr.DataArray(counts, {"age": ages}, ("tree", "age"))
+
+
+def true_shifts(tree: Tree) -> xr.Dataset:
+    shifts = tree.notes["shifts"]
+    columns = {
+        "shift_node": np.array([shift.node for shift in shifts], float),
+        "shift_age": np.array([shift.age for shift in shifts], float),
+        "shift_model": np.array([shift.label for shift in shifts], object),
+    }
+    return xr.Dataset({name: ("shift", values) for name, values in columns.items()})
+
+
+def theory(model: ModelLike, ages: np.ndarray) -> xr.Dataset:
+    speciation, extinction = history.rates_through_time(model, ages)
+    event_ages, survivals = history.mass_extinction_ages(model)
+    variables = {
+        "expected_tips": float(as_model(model).expected_tips),
+        "expected_lineages": ("age", as_model(model).expected_lineages(ages)),
+        "speciation": ("age", speciation),
+        "extinction": ("age", extinction),
+        "mass_extinction_age": ("event", event_ages),
+        "mass_extinction_survival": ("event", survivals),
+    }
+    return xr.Dataset(variables, {"age": ages, "event": np.arange(len(event_ages))})
+
+
+def measure(
+    run: Runner, replicates: int, model: ModelLike | None = None, min_tips: int | None = None
+) -> xr.Dataset:
+    chosen = SIX_MODELS if model is None else {"trees": model}
+    models = {name: with_tip_bounds(each, min_tips) for name, each in chosen.items()}
+    span = max(history.time_span(each, run.seed) for each in models.values())
+    ages = (np.arange(STEPS) + 0.5) * span / STEPS
+    measures = {
+        "statistics": ["tips"],
+        "newick": newick,
+        "lineages": Batched(partial(lineages, ages=ages)),
+        **({"shifts": true_shifts} if isinstance(model, Grafted) else {}),
+    }
+    results = run(models, replicates, measures=measures, title="Trees")
+    theories = [theory(each, ages) for each in models.values()]
+    return results.merge(xr.concat(theories, results.condition, join="outer"))
+
+
+def summarize(results: xr.Dataset) -> pd.DataFrame:
+    tips = performance.table(tips=performance.mean(results.tips))
+    return tips.assign(expected=results.expected_tips.values)
+
+
+def files(results: xr.Dataset) -> dict[str, str | pd.DataFrame]:
+    written: dict[str, str | pd.DataFrame] = {
+        f"{name}.nwk": "".join(f"{text}\n" for text in texts if text)
+        for name, texts in zip(results.condition.values, results.newick.values)
+    }
+    if "shift_node" in results:
+        truth = results[["shift_node", "shift_age", "shift_model"]].isel(condition=0, drop=True)
+        written["shifts.csv"] = truth.to_dataframe().dropna().astype({"shift_node": int})
+    return written
+
+
+def figures(results: xr.Dataset) -> dict[str, Figure]:
+    mean = performance.mean(results.lineages)
+    drawn = {"lineages": plots.lineage_curves(results.lineages, mean, results.expected_lineages)}
+    if results.speciation.notnull().any():
+        drawn["rates"] = plots.rate_curves(
+            results.speciation,
+            results.extinction,
+            results.mass_extinction_age,
+            results.mass_extinction_survival,
+        )
+    return drawn

@@ -1,0 +1,80 @@
+"""Lineages and rates through time: counted in trees, and as a model has them."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simstudy.core.errors import InputError
+from simstudy.core.jit import kernel
+from simstudy.models.base import ModelLike, Shorthand
+from simstudy.models.birth_death import BirthDeath
+from simstudy.models.bounds import Bounded
+from simstudy.models.pruned import Pruned
+from simstudy.models.rates import rate_at
+from simstudy.models.simulation import simulate
+from simstudy.trees.forest import Trees, as_forest
+from simstudy.trees.traversal import heights
+from simstudy.trees.tree import read_only
+
+PILOT_TREES = 20
+
+
+def lineages_through_time(trees: Trees, ages: ArrayLike) -> np.ndarray:
+    """A row per tree of its lineages at each age before its highest tip; 1 before its root."""
+    forest, wanted = as_forest(trees), np.atleast_1d(np.asarray(ages, float))
+    if wanted.ndim != 1 or not (wanted > 0).all() or (np.diff(wanted) <= 0).any():
+        raise InputError("ages must be above 0 and in rising order.")
+    return _lineages(forest.offsets, forest.parent, forest.length, read_only(wanted, np.float64))
+
+
+def time_span(model: ModelLike, seed: int) -> float:
+    """The age of the oldest origin among the model's first few trees."""
+    pilots = (simulate(model, [replicate], seed)[0] for replicate in range(PILOT_TREES))
+    return max(float(tree.heights.max() + tree.length[0]) for tree in pilots)
+
+
+def rates_through_time(model: ModelLike, ages: np.ndarray) -> np.ndarray:
+    """Rows of speciation and of extinction at these ages: NaN where no birth-death process runs."""
+    rates = np.full((2, ages.size), np.nan)
+    if process := _birth_death(model):
+        times = (process.age or ages.max()) - ages
+        for row, name in zip(rates, ["speciation", "extinction"]):
+            row[times >= 0] = rate_at(name, getattr(process, name), times[times >= 0])
+    return rates
+
+
+def mass_extinction_ages(model: ModelLike) -> tuple[list[float], list[float]]:
+    """The age and the survival of each of the model's mass extinctions."""
+    process = _birth_death(model)
+    if process is None or process.age is None:
+        return [], []
+    events = process.mass_extinctions
+    return [process.age - event.time for event in events], [event.survival for event in events]
+
+
+def _birth_death(model: ModelLike) -> BirthDeath | None:
+    while isinstance(model, Shorthand | Pruned | Bounded):
+        model = model.process if isinstance(model, Shorthand) else model.source
+    return model if isinstance(model, BirthDeath) else None
+
+
+@kernel
+def _lineages(
+    offsets: np.ndarray, parents: np.ndarray, lengths: np.ndarray, ages: np.ndarray
+) -> np.ndarray:
+    counts = np.ones((offsets.size - 1, ages.size), np.int32)
+    for tree in range(offsets.size - 1):
+        parent = parents[offsets[tree] : offsets[tree + 1]]
+        height = heights(parent, lengths[offsets[tree] : offsets[tree + 1]])
+        present = height.max()
+        younger_ages = np.searchsorted(ages, present - height)
+        # Towards the present, each node ends one lineage and starts one for each child.
+        change = np.zeros(ages.size + 1, np.int32)
+        for node in range(parent.size):
+            change[younger_ages[node]] -= 1
+            if node:
+                change[younger_ages[parent[node]]] += 1
+        alive = 1
+        for age in range(ages.size - 1, -1, -1):
+            alive += change[age + 1]
+            counts[tree, age] = alive
+    return counts
