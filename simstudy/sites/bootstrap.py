@@ -56,7 +56,7 @@ def bootstrap_support(
 
 def _resampled_tree(problem: Problem, key: int, replicate: int) -> Fit:
     """Each search starts afresh: a start from the tree under test would inflate its support."""
-    weights = resample(problem.weights, generator(key, replicate))
+    weights = resample(problem.weights, generator(key, replicate), problem.alignment.n_sites)
     return search(problem, weights, first_tree(problem, weights))
 
 

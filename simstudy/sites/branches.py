@@ -156,7 +156,7 @@ def _best_length(state: State, length: float) -> float:
 
 
 @kernel(**FUSED)
-def fit_lengths(state: State, slots: np.ndarray, adjust: bool) -> float:
+def fit_lengths(state: State, slots: np.ndarray, adjust: bool | np.bool_) -> float:
     """Fit these branches in turn, if `adjust`, and return the log-likelihood."""
     for slot in slots:
         _open_branch(state, slot)

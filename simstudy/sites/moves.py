@@ -47,8 +47,14 @@ class Effort(NamedTuple):
 
 
 class Notes(NamedTuple):
-    """Scratch space, and `unsettled`: the nodes near a change, whose moves are worth a look."""
+    """What a round of moves keeps track of. The last four are scratch space.
 
+    Attributes:
+        one_change: the branch length that stands for one substitution in the whole sample.
+        unsettled: the nodes near a change, whose moves are worth another look.
+    """
+
+    one_change: float
     unsettled: np.ndarray
     ring: np.ndarray
     former_length: np.ndarray
@@ -56,15 +62,21 @@ class Notes(NamedTuple):
     scores: np.ndarray
 
 
-def new_notes(nodes: int) -> Notes:
-    ring = np.empty(RING_BRANCHES, np.int64)
-    return Notes(np.ones(nodes, bool), ring, np.full(3 * nodes, -1.0), ring[:3].copy(), np.empty(3))
+def new_notes(state: State) -> Notes:
+    return Notes(
+        one_change=1 / state.weights.sum(),
+        unsettled=np.ones(state.facing.size, bool),
+        ring=np.empty(RING_BRANCHES, np.int64),
+        former_length=np.full(state.length.size, -1.0),
+        targets=np.empty(3, np.int64),
+        scores=np.empty(3),
+    )
 
 
 @kernel(**INNER)
-def _foothold(state: State, side: int, target: int) -> float:
+def _foothold(state: State, notes: Notes, side: int, target: int) -> float:
     """How far along the target branch to graft. As in an NNI, the branch crossed lends a length."""
-    return min(state.length[target] / 2, max(state.length[side], 1e-3))
+    return min(state.length[target] / 2, max(state.length[side], notes.one_change))
 
 
 @kernel(**INNER)
@@ -92,7 +104,7 @@ def _score_targets(state: State, notes: Notes, side: int, cut: int, floor: float
         near, far = spare[depth + 1], across[target]
         bystander = partial_at(state, across[beside], 1)
         combine(state.process, rest, way, bystander, length[beside], near)
-        foothold = _foothold(state, side, target)
+        foothold = _foothold(state, notes, side, target)
         remainder = length[target] - foothold
         combine(state.process, near, foothold, partial_at(state, far, 0), remainder, spare[0])
         tabulate(state.process, spare[0], partial_at(state, across[cut], 0), state.table)
@@ -125,7 +137,7 @@ def _attempt(state: State, notes: Notes, side: int, cut: int, target: int, curre
     across, length, ring, former = state.across, state.length, notes.ring, notes.former_length
     left, right, split = across[turn(cut)], across[turn(turn(cut))], length[target]
     left_length, right_length = length[left], length[right]
-    foothold = _foothold(state, side, target)
+    foothold = _foothold(state, notes, side, target)
     _regraft(state, cut, target, foothold, split - foothold, left_length + right_length)
 
     reached, count, radius = -np.inf, 0, 1
@@ -136,7 +148,7 @@ def _attempt(state: State, notes: Notes, side: int, cut: int, target: int, curre
         for slot in ring[:count]:
             if former[slot] < 0:
                 former[slot] = former[across[slot]] = length[slot]
-        before, reached = reached, fit_lengths(state, ring[:count], np.bool_(True))
+        before, reached = reached, fit_lengths(state, ring[:count], np.True_)
         if reached > current + LEAST_GAIN:
             break
         if current + LEAST_GAIN - reached > min(PATIENCE * (reached - before), HOPE):

@@ -20,9 +20,9 @@ from simstudy.sites.substitution import Substitution
 from simstudy.sites.unrooted import Unrooted, one_tree
 from simstudy.trees.tree import Tree
 
-# For a start near the answer, and for one that may be far from it.
+# For a start near the answer, and for one that may be far from it. Per 1,000 sites.
 NEARBY, THOROUGH = Effort(explore=10.0, attempt=4.0), Effort(explore=30.0, attempt=10.0)
-PERTURBATIONS = 8
+PERTURBATIONS, SHORT_SAMPLE = 8, 300
 # A sample of sites tries this many of the topologies that other samples found.
 MOST_RIVALS = 4
 # Enough for a tree that is about to be rearranged anyway.
@@ -53,7 +53,9 @@ def first_tree(problem: Problem, weights: np.ndarray, tree: Tree | PathLike | No
 def climb(fitter: Fitter, effort: Effort, tolerance: float = TOLERANCE) -> bool:
     """Try moves all over a fitted tree, and again around each change. Say whether any won."""
     tree, start = fitter.tree, fitter.log_likelihood
-    notes = new_notes(fitter.state.facing.size)
+    notes = new_notes(fitter.state)
+    # The error of a quick score grows with the alignment, as do the gaps between trees.
+    effort = Effort(*np.multiply(effort, max(1.0, fitter.state.weights.sum() / 1000)))
     while notes.unsettled[tree.n_tips :].any():
         before = fitter.log_likelihood
         for nodes in fitter.in_parts(tree.inner_nodes(), cost=100):
@@ -87,21 +89,25 @@ def best_among(problem: Problem, weights: np.ndarray, fit: Fit, rivals: Sequence
     """Fit each rival topology to this sample, and climb on from any that beats the best so far."""
     fitter = Fitter(problem, weights)
     for rival in rivals:
-        if fitter.fit(rival) > fit.log_likelihood + LEAST_GAIN:
+        # Rates depend far more on the sample than on the topology.
+        start = rival._replace(parameters=fit.parameters)
+        if fitter.fit(start) > fit.log_likelihood + LEAST_GAIN:
             climb(fitter, NEARBY)
             fit = fitter.result()
     return fit
 
 
-def resample(weights: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """The pattern weights of a bootstrap sample."""
-    return random.multinomial(round(weights.sum()), weights / weights.sum()).astype(float)
+def resample(weights: np.ndarray, random: np.random.Generator, sites: int) -> np.ndarray:
+    """The pattern weights of this many sites, drawn with replacement."""
+    return random.multinomial(sites, weights / weights.sum()).astype(float)
 
 
 def perturb(problem: Problem, best: Fit, key: int, number: int) -> Fit:
-    """Leave a local optimum by climbing on reweighted sites, then climb back on the real ones."""
-    weights = problem.weights
-    fitter = Fitter(problem, resample(weights, generator(key, number)))
+    """Leave a local optimum by climbing on resampled sites, then climb back on the real ones."""
+    weights, sites = problem.weights, problem.alignment.n_sites
+    # A full-size sample of a long alignment hardly differs from it, so every other one is short.
+    drawn = min(sites, SHORT_SAMPLE) if number % 2 else sites
+    fitter = Fitter(problem, resample(weights, generator(key, number), drawn))
     fitter.fit(best, ROUGH)
     climb(fitter, NEARBY, ROUGH)
     return search(problem, weights, fitter.result())

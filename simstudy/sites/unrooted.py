@@ -36,7 +36,7 @@ class Unrooted(NamedTuple):
     @classmethod
     def from_tree(cls, tree: Tree, names: Sequence[str]) -> "Unrooted":
         """Drop the root and single-child nodes, and resolve polytomies by branches of length 0."""
-        numbers = tip_numbers(tree, names)
+        numbers = _tip_numbers(tree, names)
         unrooted = cls.unlinked(len(names))
         free = 3 * len(names)
         # For each node, the loose ends of its finished children: a slot and its length so far.
@@ -124,7 +124,7 @@ def robinson_foulds(one: Tree, other: Tree, zero_length: float = ZERO_LENGTH) ->
     return len(splits[0] ^ splits[1])
 
 
-def tip_numbers(tree: Tree, names: Sequence[str]) -> list[int]:
+def _tip_numbers(tree: Tree, names: Sequence[str]) -> list[int]:
     """The sequence at each tip of a tree, from left to right."""
     number = {name: index for index, name in enumerate(names)}
     tips = Counter(tree.tip_labels)

@@ -6,9 +6,9 @@ from sites_support import GTR, INFLUENCE, random_tree, reference
 
 import simstudy as ss
 from simstudy.experiments import influence
-from simstudy.sites import Substitution, infer_tree, read_alignment, simulate_alignment
-from simstudy.sites.likelihood import Problem
-from simstudy.sites.search import first_tree, refit
+from simstudy.sites import Alignment, Substitution, infer_tree, read_alignment, simulate_alignment
+from simstudy.sites.likelihood import Fitter, Problem
+from simstudy.sites.search import NEARBY, climb, first_tree, refit
 from support import external
 
 
@@ -36,6 +36,25 @@ def test_the_jackknife_matches_a_fit_of_every_topology(seed):
     best = [max(refit(problem, w, start).log_likelihood for start in starts) for w in samples]
     found = ss.site_influence(alignment, "HKY").log_likelihood_without.values
     assert found == pytest.approx(np.array(best)[alignment.patterns.of_site], abs=0.005)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("mean_length", [0.0002, 0.1])
+def test_no_better_neighbour_is_overlooked_in_two_long_conflicting_genes(mean_length, seed):
+    trees = [random_tree(6, mean_length, 2 * seed + gene) for gene in range(2)]
+    genes = [simulate_alignment(tree, 50_000, Substitution(**GTR, alpha=0.5)) for tree in trees]
+    rows = np.random.default_rng(seed).permutation(6)
+    alignment = Alignment(genes[0].names, np.hstack([genes[0].letters, genes[1].letters[rows]]))
+    problem = Problem.of(alignment, "HKY", None)
+    starts = [first_tree(problem, problem.weights, t) for t in every_topology(alignment.names)]
+    fits = [refit(problem, problem.weights, start) for start in starts]
+    best = max(fits, key=lambda fit: fit.log_likelihood)
+    neighbours = [fit for fit in fits if len(fit.tree.splits(0) ^ best.tree.splits(0)) == 2]
+    assert len(neighbours) == 6
+    for fit in neighbours:
+        fitter = Fitter(problem, problem.weights)
+        fitter.load(fit)
+        assert climb(fitter, NEARBY) or fit.log_likelihood > best.log_likelihood - 0.01
 
 
 def test_the_papers_size_matches_the_best_of_six_searches():
