@@ -29,21 +29,22 @@ WIDEST_RING = 4
 RING_BRANCHES = 3 * 2**WIDEST_RING
 # A move must gain this much log-likelihood, which is more than fitting leaves behind.
 LEAST_GAIN = 5e-4
-# The next ring is refitted if the move trails by less than HOPE, and by less than PATIENCE times
-# what the last ring gained.
-HOPE, PATIENCE = 4.0, 3.0
+# The next ring is refitted if the move trails by less than this many times the last one's gain.
+PATIENCE = 3.0
 
 
 class Effort(NamedTuple):
-    """How far behind the current tree, in log-likelihood, a quick score may fall.
+    """How far behind the current tree, in log-likelihood, a move may fall.
 
     Attributes:
         explore: for the subtree to be moved on, to branches further away.
-        attempt: for the move to be made and its branches refitted.
+        attempt: for the move to be made, and after each ring for the next to be refitted.
+        attempt_nni: the same, for a move by one step.
     """
 
     explore: float
     attempt: float
+    attempt_nni: float
 
 
 class Notes(NamedTuple):
@@ -132,7 +133,9 @@ def _regraft(state: State, cut: int, target: int, near: float, far: float, heale
 
 
 @kernel(**INNER)
-def _attempt(state: State, notes: Notes, side: int, cut: int, target: int, current: float) -> float:
+def _attempt(
+    state: State, notes: Notes, side: int, cut: int, target: int, current: float, margin: float
+) -> float:
     """Make a move and keep it if it wins. Return the log-likelihood afterwards."""
     across, length, ring, former = state.across, state.length, notes.ring, notes.former_length
     left, right, split = across[turn(cut)], across[turn(turn(cut))], length[target]
@@ -151,7 +154,7 @@ def _attempt(state: State, notes: Notes, side: int, cut: int, target: int, curre
         before, reached = reached, fit_lengths(state, ring[:count], np.True_)
         if reached > current + LEAST_GAIN:
             break
-        if current + LEAST_GAIN - reached > min(PATIENCE * (reached - before), HOPE):
+        if current + LEAST_GAIN - reached > min(PATIENCE * (reached - before), margin):
             break
         radius += 1
 
@@ -190,9 +193,10 @@ def rearrange(
             # Each NNI can be reached by moving any of four subtrees. One of them is enough.
             first = 0 if side == turn(cut) and side < state.across[side] else 2
             for place in range(first, 3):
-                if notes.scores[place] > current - effort.attempt:
-                    before = current
-                    current = _attempt(state, notes, side, cut, notes.targets[place], current)
+                margin = effort.attempt if place == 2 else effort.attempt_nni
+                if notes.scores[place] > current - margin:
+                    before, target = current, notes.targets[place]
+                    current = _attempt(state, notes, side, cut, target, current, margin)
                     if current > before:
                         break
     return current

@@ -21,7 +21,8 @@ from simstudy.sites.unrooted import Unrooted, one_tree
 from simstudy.trees.tree import Tree
 
 # For a start near the answer, and for one that may be far from it. Per 1,000 sites.
-NEARBY, THOROUGH = Effort(explore=10.0, attempt=4.0), Effort(explore=30.0, attempt=10.0)
+NEARBY = Effort(explore=10.0, attempt=4.0, attempt_nni=4.0)
+THOROUGH = Effort(explore=30.0, attempt=10.0, attempt_nni=np.inf)
 PERTURBATIONS, SHORT_SAMPLE = 8, 300
 # A sample of sites tries this many of the topologies that other samples found.
 MOST_RIVALS = 4

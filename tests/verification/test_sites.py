@@ -8,7 +8,7 @@ import simstudy as ss
 from simstudy.experiments import influence
 from simstudy.sites import Alignment, Substitution, infer_tree, read_alignment, simulate_alignment
 from simstudy.sites.likelihood import Fitter, Problem
-from simstudy.sites.search import NEARBY, climb, first_tree, refit
+from simstudy.sites.search import THOROUGH, climb, first_tree, refit
 from support import external
 
 
@@ -38,7 +38,7 @@ def test_the_jackknife_matches_a_fit_of_every_topology(seed):
     assert found == pytest.approx(np.array(best)[alignment.patterns.of_site], abs=0.005)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize("mean_length", [0.0002, 0.1])
 def test_no_better_neighbour_is_overlooked_in_two_long_conflicting_genes(mean_length, seed):
     trees = [random_tree(6, mean_length, 2 * seed + gene) for gene in range(2)]
@@ -54,7 +54,7 @@ def test_no_better_neighbour_is_overlooked_in_two_long_conflicting_genes(mean_le
     for fit in neighbours:
         fitter = Fitter(problem, problem.weights)
         fitter.load(fit)
-        assert climb(fitter, NEARBY) or fit.log_likelihood > best.log_likelihood - 0.01
+        assert climb(fitter, THOROUGH) or fit.log_likelihood > best.log_likelihood - 0.01
 
 
 def test_the_papers_size_matches_the_best_of_six_searches():
