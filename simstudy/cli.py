@@ -12,9 +12,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import hydra
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.plugins.config_source import ConfigResult
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
@@ -23,6 +26,7 @@ from simstudy import terminal
 from simstudy.core import limits
 from simstudy.core.description import digest
 from simstudy.core.errors import InputError, check_choice
+from simstudy.core.files import read_text
 
 CONFIG_MODULE = "simstudy.conf"
 # These say how to run a study, not what it is, and stay out of its recorded config.
@@ -46,6 +50,23 @@ class Job(NamedTuple):
         from simstudy.study.parallel import Workers
 
         return Workers(jobs or self.settings["jobs"], **self.settings["parallel"])
+
+
+class UserConfigs(FileConfigSource):
+    """The user's config folder. Hydra's own reader misses a header that follows a BOM."""
+
+    @staticmethod
+    def scheme() -> str:
+        return "user"
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        path = Path(self.path, self._normalize_file_name(config_path))
+        text = read_text(path)
+        try:
+            config = OmegaConf.create(text)
+        except YAMLError as error:
+            raise InputError(f"{path} is not valid YAML: {error}") from None
+        return ConfigResult(self.provider, self.full_path(), config, self._get_header_dict(text))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -233,7 +254,8 @@ def _search_path(config_dir: Path | None) -> list[str]:
         return []
     if not config_dir.is_dir():
         raise InputError(f"--config-dir {config_dir} is not a folder.")
-    return [f"hydra.searchpath=[{_quote(f'file://{config_dir.absolute()}')}]"]
+    Plugins.instance().register(UserConfigs)
+    return [f"hydra.searchpath=[{_quote(f'user://{config_dir.absolute()}')}]"]
 
 
 def _compose(words: list[str], config_dir: Path | None) -> Job:
@@ -245,6 +267,11 @@ def _compose(words: list[str], config_dir: Path | None) -> Job:
 
         with _explained(overrides, compose):
             composed = compose(words)
+            if "experiment" in composed:
+                raise InputError(
+                    f"experiment/{composed.hydra.runtime.choices.experiment}.yaml must have "
+                    "'# @package _global_' as its very first line."
+                )
             check_choice("preset", composed.preset, (None, "quick"))
             if composed.preset:
                 _apply_preset(composed, [each.key_or_group for each in overrides])
@@ -276,7 +303,7 @@ def _explained(overrides: list[Override], compose: Callable[..., DictConfig]) ->
             group, _, name = str(error.missing_cfg_file).rpartition("/")
             check_choice(group, name, error.options)
         raise InputError(str(error).partition("\n\n")[0]) from None
-    except (HydraException, OmegaConfBaseException, YAMLError, UnicodeError, OSError) as error:
+    except (HydraException, OmegaConfBaseException) as error:
         if str(error).startswith("Could not override"):
             _check_keys(overrides, compose)
         raise InputError(f"The config cannot be read: {error}") from None

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import site
 import sys
 import sysconfig
@@ -17,9 +18,11 @@ LIBRARY_FOLDERS = tuple(
     f"{folder}{os.sep}"
     for folder in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.USER_SITE, PACKAGE)
 )
-SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/share/")
-# Code is fingerprinted in its own way, and numba's cache is no input.
-CODE_SUFFIXES = (".py", ".pyc", ".nbi", ".nbc")
+# The system's files, packages' records and caches, and code, which is fingerprinted in its own way.
+NOT_DATA = re.compile(
+    r"^/(proc|sys|dev|etc|usr/lib|usr/share)/"
+    r"|(\.egg-info|\.dist-info|matplotlib)[/\\]|\.(pyc?|nb[ic])$"
+)
 
 _opened: ContextVar[dict[str, bool] | None] = ContextVar("opened_files", default=None)
 
@@ -46,8 +49,8 @@ def watching() -> Iterator[dict[str, str]]:
     finally:
         _opened.reset(token)
     for path, only_read in opened.items():
-        is_own = not path.startswith(LIBRARY_FOLDERS + SYSTEM_FOLDERS)
-        if only_read and is_own and not path.endswith(CODE_SUFFIXES) and (found := file_hash(path)):
+        is_data = not (path.startswith(LIBRARY_FOLDERS) or NOT_DATA.search(path))
+        if only_read and is_data and (found := file_hash(path)):
             hashes[path] = found
 
 
