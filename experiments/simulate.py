@@ -72,7 +72,8 @@ def measure(
 
 def summarize(results: xr.Dataset) -> pd.DataFrame:
     tips = performance.table(tips=performance.mean(results.tips))
-    return tips.assign(expected=results.expected_tips.values)
+    known = results.expected_tips.notnull().any()
+    return tips.assign(expected=results.expected_tips.values) if known else tips
 
 
 def files(results: xr.Dataset) -> dict[str, str | pd.DataFrame]:

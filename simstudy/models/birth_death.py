@@ -72,7 +72,7 @@ class BirthDeath(Model):
                 "A complete tree holds every lineage, so it needs sampling=1. "
                 "To sample its tips, wrap the model in Pruned."
             )
-        if self._living_range[0] > self._founders and not self.timeline.births.any():
+        if not self.timeline.births.any() and self._living_range[0] > self._founders:
             raise InputError(f"With speciation 0 no tree reaches {self._living_range[0]} tips.")
         limits.TIPS.check(self.expected_tips, "The model is expected to give")
         if self.age and self._has_extinct_tips:

@@ -1,0 +1,89 @@
+"""Every simulator against exact means, R's samples and literal forward runs, in large samples."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+from models_support import (
+    BETAS,
+    CASES,
+    FORWARD_MODELS,
+    LEAST_P,
+    MOST_Z,
+    against_forward,
+    forward,
+    mean_z,
+    measured,
+    p_values,
+    peer_sample,
+    reference_model,
+    z_scores,
+)
+
+import simstudy as ss
+
+
+@pytest.mark.parametrize("name", CASES.index)
+def test_a_reference_case_has_its_exact_means_and_its_peers_distribution(name):
+    table = measured(ss.simulate(reference_model(name), 100_000, seed=2))
+    assert z_scores(name, table).abs().max() < MOST_Z
+    assert p_values(peer_sample(name), table).min() > LEAST_P
+
+
+@pytest.mark.parametrize("name", CASES.index[~CASES.index.str.startswith("aptreeshape")])
+@pytest.mark.parametrize("wrong", [{"speciation": 0.95}, {"extinction": 1.05}], ids=str)
+def test_either_rate_five_percent_off_fails(name, wrong):
+    table = measured(ss.simulate(reference_model(name, **wrong), 60_000, seed=2))
+    assert z_scores(name, table).abs().max() > MOST_Z
+
+
+@pytest.mark.parametrize("name", BETAS)
+def test_a_beta_slightly_off_fails(name):
+    model = dataclasses.replace(reference_model(name), beta=BETAS[name] + 0.05)
+    assert z_scores(name, measured(ss.simulate(model, 30_000, seed=2))).abs().max() > MOST_Z
+
+
+@pytest.mark.parametrize("name", FORWARD_MODELS)
+def test_the_direct_samplers_match_the_forward_process(name):
+    assert against_forward(FORWARD_MODELS[name], 15_000).min() > LEAST_P
+
+
+def test_the_forward_comparison_tells_a_rate_five_percent_off():
+    model = dataclasses.replace(FORWARD_MODELS["constant"], complete=True)
+    runs = ss.Forest.of(tree for tree, _ in forward(model, 15_000, seed=1))
+    wrong = ss.simulate(dataclasses.replace(model, speciation=0.525), 75_000)
+    assert p_values(measured(wrong), measured(runs)).min() < LEAST_P
+
+
+@pytest.mark.parametrize(("speciation", "extinction"), [(1, 0.5), (0.5, 1)])
+def test_conditioning_on_tips_alone_is_a_flat_prior_on_the_origin(speciation, extinction):
+    """Draw the age uniformly, count the lineages forward, and keep the runs that end with three."""
+    rng = np.random.default_rng(1)
+    ages = rng.uniform(0, 30, 2_000_000)
+    left, alive, dead = ages.copy(), np.ones(ages.size, int), np.zeros(ages.size, int)
+    running = np.arange(ages.size)
+    while running.size:
+        left[running] -= rng.exponential(1 / (alive[running] * (speciation + extinction)))
+        running = running[left[running] > 0]
+        dies = rng.random(running.size) < extinction / (speciation + extinction)
+        alive[running] += np.where(dies, -1, 1)
+        dead[running] += dies
+        # From 40 lineages, a return to three is too rare to matter.
+        running = running[(alive[running] > 0) & (alive[running] < 40)]
+    model = ss.BirthDeath(speciation, extinction, tips=3, start="stem", complete=True)
+    table = measured(ss.simulate(model, 100_000))
+    kept = {"stem_age": ages[alive == 3], "extinct_tips": dead[alive == 3]}
+    assert p_values(pd.DataFrame(kept), table).min() > LEAST_P
+    assert mean_z(table.tips, model.expected_tips) < MOST_Z
+
+
+@pytest.mark.parametrize(
+    "model",
+    [ss.Yule(tips=10_000_001), ss.BirthDeath(1, 0.2, tips=9_000_000, complete=True)],
+    ids=["reconstructed", "complete"],
+)
+def test_more_than_ten_million_tips(model):
+    tree = ss.simulate(model)[0]
+    assert tree.n_tips == pytest.approx(model.expected_tips, rel=1e-3)
+    assert tree.length[1:].min() > 0
