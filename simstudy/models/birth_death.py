@@ -13,7 +13,7 @@ from simstudy.core.errors import InputError, check_choice, check_number
 from simstudy.models.base import Model, Shorthand, check_tips, settle
 from simstudy.models.bounds import check_bounds, narrow, range_in_words, with_notes
 from simstudy.models.combs import forest_from_ages
-from simstudy.models.extinct import add_extinct_lineages
+from simstudy.models.extinct import Clocks, add_extinct_lineages
 from simstudy.models.rates import MassExtinction, Rate, check_mass_extinctions, check_rate
 from simstudy.models.sizes import TipLaw
 from simstudy.models.streams import Streams
@@ -67,13 +67,14 @@ class BirthDeath(Model):
             complete=bool(self.complete),
             **check_bounds(self.min_tips, self.max_tips),
         )
-        if self.complete and self.sampling < 1:
+        if self.complete and self.timeline.edges[1] == 0:
             raise InputError(
-                "A complete tree holds every lineage, so it needs sampling=1. "
-                "To sample its tips, wrap the model in Pruned."
+                "A complete tree holds every lineage, so it needs sampling=1 and no mass "
+                "extinction at the very present. To sample its tips, wrap the model in Pruned."
             )
-        if not self.timeline.births.any() and self._living_range[0] > self._founders:
-            raise InputError(f"With speciation 0 no tree reaches {self._living_range[0]} tips.")
+        least, _ = self._living_range
+        if not self.timeline.births.any() and least > self._founders:
+            raise InputError(f"With speciation 0 no tree reaches {least} tips.")
         limits.TIPS.check(self.expected_tips, "The model is expected to give")
         if self.age and self._has_extinct_tips:
             limits.GENERATIONS.check(self.timeline.births.sum(), "The rates and the age give")
@@ -131,7 +132,7 @@ class BirthDeath(Model):
             trees = with_notes(trees, discarded=self._tip_law.draw_discards(streams))
         if self._has_extinct_tips:
             stem = self.start == "stem"
-            trees = add_extinct_lineages(trees, self.timeline, streams, self.expected_tips, stem)
+            trees = add_extinct_lineages(trees, self._clocks, streams, self.expected_tips, stem)
         return trees
 
     def _ages(self, tips: np.ndarray, streams: Streams) -> np.ndarray:
@@ -175,6 +176,10 @@ class BirthDeath(Model):
     @property
     def _expected_living(self) -> float:
         return self.tips or self._tip_law.mean
+
+    @cached_property
+    def _clocks(self) -> Clocks:
+        return Clocks.of(self.timeline)
 
     @cached_property
     def _tip_law(self) -> TipLaw:

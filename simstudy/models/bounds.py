@@ -12,6 +12,7 @@ from simstudy.core.errors import InputError, check_integer
 from simstudy.models.base import Model, ModelLike, as_model, check_tips, settle
 from simstudy.models.streams import Streams
 from simstudy.trees.forest import Forest
+from simstudy.trees.tree import Tree
 
 
 def with_tip_bounds(
@@ -85,7 +86,7 @@ class Bounded(Model):
     def draw(self, streams: Streams) -> Forest:
         source = as_model(self.source)
         least, most = self.tip_range
-        kept = {}
+        kept: dict[int, Tree] = {}
         discarded = np.zeros(len(streams), np.int64)
         waiting = np.arange(len(streams))
         drawn = drawn_tips = 0

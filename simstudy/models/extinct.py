@@ -5,6 +5,8 @@ and those are kept that leave no living descendant. So each is run forward, and 
 one descendant reaches the present. This holds whatever the tree was conditioned on.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from simstudy.core import limits
@@ -12,18 +14,37 @@ from simstudy.core.jit import kernel
 from simstudy.models.streams import Streams, exponential
 from simstudy.models.timeline import Timeline
 from simstudy.trees.forest import Forest
-from simstudy.trees.traversal import is_tip
 
 # Three clocks, which all run from the present backwards: age, and the integral of each rate.
 AGE, BIRTHS, DEATHS = range(3)
+# For kernels that allocate nothing. Counting references to their arrays would triple the time.
+UNCOUNTED = {"_nrt": False, "forceinline": True}
+
+
+class Clocks(NamedTuple):
+    """Each clock's reading at the edges of the cells, and a guide from readings to cells."""
+
+    readings: np.ndarray
+    guide: np.ndarray
+    slots_per_unit: tuple[float, ...]
+
+    @classmethod
+    def of(cls, timeline: Timeline) -> "Clocks":
+        totals = [np.append(0, np.cumsum(rate)) for rate in (timeline.births, timeline.deaths)]
+        if timeline.births.size == 1:
+            # At constant rates, a growing clade that is bound to die out some day has its rates
+            # swapped. Proposing only such clades leaves few to drop.
+            totals.sort(key=sum)
+        clocks, slots = [timeline.edges, *totals], 8 * timeline.births.size
+        guide = [each[1:-1].searchsorted(np.linspace(0, each[-1], slots + 1)) for each in clocks]
+        scales = tuple(slots / float(each[-1] or 1) for each in clocks)
+        return cls(np.column_stack(clocks), np.array(guide, np.int32), scales)
 
 
 def add_extinct_lineages(
-    trees: Forest, timeline: Timeline, streams: Streams, expected_tips: float, stem: bool
+    trees: Forest, clocks: Clocks, streams: Streams, expected_tips: float, stem: bool
 ) -> Forest:
     """The complete trees behind reconstructed ones, whose root edges must reach their origins."""
-    totals = [np.append(0, np.cumsum(rate)) for rate in (timeline.births, timeline.deaths)]
-    clocks = np.array([timeline.edges, *totals])
     offsets = np.zeros(len(trees) + 1, np.int64)
     room = int(2.5 * expected_tips * len(trees)) + 1000
     parent, length = np.empty(room, np.int32), np.empty(room)
@@ -48,7 +69,7 @@ def _complete_trees(
     offsets: np.ndarray,
     parents: np.ndarray,
     lengths: np.ndarray,
-    clocks: np.ndarray,
+    clocks: Clocks,
     states: np.ndarray,
     first: int,
     new_offsets: np.ndarray,
@@ -59,6 +80,7 @@ def _complete_trees(
     # A stack of the lineages that wait while a daughter is followed: each one's latest node, the
     # birth clock there and at its end, and the age at which it ends.
     waiting = np.empty((new_parents.size // 2 + 1, 4))
+    scratch = np.empty(parents.size), np.empty(parents.size), np.empty(parents.size, np.int64)
     for tree in range(first, offsets.size - 1):
         start, stop, at = offsets[tree], offsets[tree + 1], new_offsets[tree]
         # On a copy of the state, a tree that is started again comes out the same.
@@ -68,6 +90,7 @@ def _complete_trees(
             lengths[start:stop],
             clocks,
             state,
+            scratch,
             waiting,
             new_parents[at:],
             new_lengths[at:],
@@ -80,82 +103,107 @@ def _complete_trees(
     return offsets.size - 1
 
 
-@kernel(inline="always")
-def _locate(clocks: np.ndarray, clock: int, reading: float) -> tuple[int, float]:
+@kernel(**UNCOUNTED)
+def _locate(clocks: Clocks, clock: int, reading: float) -> tuple[int, float]:
     """The cell in which a clock shows this reading, and how far into it."""
-    cell, span = 0, clocks.shape[1] - 1
-    while span > 1:
-        half = span // 2
-        cell += half * (clocks[clock, cell + half] < reading)
-        span -= half
-    return cell, (reading - clocks[clock, cell]) / (clocks[clock, cell + 1] - clocks[clock, cell])
+    readings, cell = clocks.readings, 0
+    if readings.shape[0] > 2:
+        cell = clocks.guide[clock, int(reading * clocks.slots_per_unit[clock])]
+        while cell < readings.shape[0] - 2 and readings[cell + 1, clock] < reading:
+            cell += 1
+    low, high = readings[cell, clock], readings[cell + 1, clock]
+    return cell, (reading - low) / (high - low)
 
 
-@kernel(inline="always")
-def _read(clocks: np.ndarray, clock: int, cell: int, part: float) -> float:
-    return clocks[clock, cell] + part * (clocks[clock, cell + 1] - clocks[clock, cell])
+@kernel(**UNCOUNTED)
+def _read(clocks: Clocks, clock: int, cell: int, part: float) -> float:
+    low, high = clocks.readings[cell, clock], clocks.readings[cell + 1, clock]
+    return low + part * (high - low)
 
 
-@kernel
+@kernel(**UNCOUNTED)
 def _complete(
     parent: np.ndarray,
     length: np.ndarray,
-    clocks: np.ndarray,
+    clocks: Clocks,
     state: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
     waiting: np.ndarray,
     new_parent: np.ndarray,
     new_age: np.ndarray,
 ) -> int:
     """Write one complete tree. Return its node count, or -1 if it does not fit."""
-    age, births = np.zeros(parent.size), np.zeros(parent.size)
-    for node in range(parent.size - 1, -1, -1):
-        if not is_tip(parent, node):
-            age[node] = age[node + 1] + length[node + 1]
-            cell, part = _locate(clocks, AGE, age[node])
-            births[node] = _read(clocks, BIRTHS, cell, part)
+    age, births, renumbered = scratch
+    age[parent.size - 1] = births[parent.size - 1] = latest = 0.0
+    for node in range(parent.size - 2, -1, -1):
+        age[node] = latest = (latest + length[node + 1]) * (parent[node + 1] == node)
+        cell, part = _locate(clocks, AGE, age[node])
+        births[node] = _read(clocks, BIRTHS, cell, part)
     origin = age[0] + length[0]
     cell, part = _locate(clocks, AGE, origin)
-    births_at_origin = _read(clocks, BIRTHS, cell, part) if length[0] else births[0]
+    births_at_origin = _read(clocks, BIRTHS, cell, part)
 
-    renumbered = np.empty(parent.size, np.int64)
     size = 0
+    # The wait for the next side lineage has no memory, so it runs on from edge to edge.
+    wait = exponential(state) / 2
     for node in range(parent.size):
         above = renumbered[parent[node]] if node else -1
         now = births[parent[node]] if node else births_at_origin
-        last, end = births[node], age[node]
-        depth = kept = 0
-        while True:
-            # Each waiting lineage has a node behind it and a tip to come.
-            if size + depth + 1 >= new_parent.size:
+        while now - wait > births[node]:
+            now -= wait
+            wait = exponential(state) / 2
+            grown = _side_lineage(clocks, state, waiting, new_parent, new_age, size, above, now)
+            if grown < 0:
                 return -1
-            now -= exponential(state) * (1.0 if depth else 0.5)
-            if now <= last:
-                new_parent[size], new_age[size] = above, end
-                size += 1
-                if not depth:
-                    break
-                depth -= 1
-                above, now = int(waiting[depth, 0]), waiting[depth, 1]
-                last, end = waiting[depth, 2], waiting[depth, 3]
-                continue
-            cell, part = _locate(clocks, BIRTHS, now)
-            death = _read(clocks, DEATHS, cell, part) - exponential(state)
-            if death > 0:
-                kept = kept if depth else size
-                new_parent[size], new_age[size] = above, _read(clocks, AGE, cell, part)
-                waiting[depth, 0], waiting[depth, 1] = size, now
-                waiting[depth, 2], waiting[depth, 3] = last, end
-                above = size
-                size += 1
-                depth += 1
-                cell, part = _locate(clocks, DEATHS, death)
-                last, end = _read(clocks, BIRTHS, cell, part), _read(clocks, AGE, cell, part)
-            elif depth:
-                # This daughter lives, so the whole side lineage is dropped.
-                size, depth = kept, 0
-                above, now, last, end = new_parent[kept], waiting[0, 1], births[node], age[node]
-        renumbered[node] = size - 1
+            above, size = size if grown > size else above, grown
+        wait -= now - births[node]
+        if size == new_parent.size:
+            return -1
+        new_parent[size], new_age[size], renumbered[node] = above, age[node], size
+        size += 1
 
     for node in range(size - 1, -1, -1):
         new_age[node] = (new_age[new_parent[node]] if node else origin) - new_age[node]
     return size
+
+
+@kernel(**UNCOUNTED)
+def _side_lineage(
+    clocks: Clocks,
+    state: np.ndarray,
+    waiting: np.ndarray,
+    parent: np.ndarray,
+    age: np.ndarray,
+    first: int,
+    above: int,
+    now: float,
+) -> int:
+    """Write a node at `first`, and after it a clade born `now` on the birth clock.
+
+    Return the next free position: `first` again if the clade lives, and -1 if it does not fit.
+    """
+    size, depth, last, end = first, 0, 0.0, 0.0
+    while True:
+        # Each waiting lineage has a node behind it and a tip to come.
+        if size + depth + 2 >= parent.size:
+            return -1
+        if now > last:
+            cell, part = _locate(clocks, BIRTHS, now)
+            death = _read(clocks, DEATHS, cell, part) - exponential(state)
+            if death <= 0:
+                return first
+            parent[size], age[size], above = above, _read(clocks, AGE, cell, part), size
+            waiting[depth, 0], waiting[depth, 1] = above, now
+            waiting[depth, 2], waiting[depth, 3] = last, end
+            depth += 1
+            cell, part = _locate(clocks, DEATHS, death)
+            last, end = _read(clocks, BIRTHS, cell, part), _read(clocks, AGE, cell, part)
+        else:
+            parent[size], age[size] = above, end
+            depth -= 1
+            if not depth:
+                return size + 1
+            above, now = int(waiting[depth, 0]), waiting[depth, 1]
+            last, end = waiting[depth, 2], waiting[depth, 3]
+        size += 1
+        now -= exponential(state)

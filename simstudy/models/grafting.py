@@ -121,7 +121,7 @@ class Grafted(Model):
             node = int(nodes[rng.integers(nodes.size)])
             age = float(height - tree.heights[node])
             if self.kind == "rate":
-                rate = rng.uniform(*self.rates)
+                rate = rng.uniform(self.rates[0], self.rates[1])
                 # Known in advance, since an explosive model cannot be built.
                 tips = 2 * math.exp(min(rate * age, 700))
                 if tips <= most:

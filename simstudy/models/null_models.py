@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from simstudy.core.errors import check_number
-from simstudy.models import splitting
 from simstudy.models.base import Model, check_tips, settle
 from simstudy.models.birth_death import Yule
 from simstudy.models.combs import forest_from_ages
+from simstudy.models.splitting import Shapes, SplitRule
 from simstudy.models.streams import Streams
 from simstudy.trees.forest import Forest
 
@@ -58,10 +58,15 @@ class KirkpatrickSlatkin(FixedSize):
         rate, nodes = self.speciation * np.asarray(ages), self.tips - 1
         return self.tips - rate * pdtr(nodes - 1, rate) - nodes * pdtrc(nodes, rate)
 
+    @cached_property
+    def _rule(self) -> SplitRule:
+        return SplitRule.biased(self.bias)
+
     def draw(self, streams: Streams) -> Forest:
-        ranks = splitting.ranks(streams.states, self.tips, self.bias, np.empty(0))
-        waits = _waits(streams, self.tips) / self.speciation
-        return _dated(ranks, waits)
+        shapes = Shapes.draw(self._rule, self.tips, streams)
+        # Given the root's age, the other events of a Poisson process are uniform below it.
+        crown_ages = _waits(streams, self.tips).sum(axis=1, keepdims=True) / self.speciation
+        return shapes.dated(crown_ages * shapes.ordered_uniforms(streams))
 
 
 @dataclass(frozen=True)
@@ -84,17 +89,21 @@ class BetaSplitting(FixedSize):
             speciation=check_number("speciation", self.speciation, above=0),
         )
 
-    @cached_property
-    def _lone_tip_chances(self) -> np.ndarray:
-        return splitting.lone_tip_chances(self.beta, self.tips)
-
     def expected_lineages(self, ages: np.ndarray) -> np.ndarray:
         return Yule(self.speciation, tips=self.tips).expected_lineages(ages)
 
+    @cached_property
+    def _rule(self) -> SplitRule:
+        return SplitRule.beta(self.beta, self.tips)
+
     def draw(self, streams: Streams) -> Forest:
-        ranks = splitting.ranks(streams.states, self.tips, self.beta, self._lone_tip_chances)
-        waits = _waits(streams, self.tips) / (self.speciation * np.arange(self.tips, 1, -1))
-        return _dated(ranks, waits)
+        shapes = Shapes.draw(self._rule, self.tips, streams)
+        # A Yule tree's origin and nodes have independent exponential ages. As quantiles, the
+        # origin's is the largest of `tips` uniforms, and the root's the next.
+        origin = streams.uniforms() ** (1 / self.tips)
+        root = origin * streams.uniforms() ** (1 / (self.tips - 1))
+        quantiles = root[:, None] * shapes.ordered_uniforms(streams)
+        return shapes.dated(-np.log1p(-quantiles) / self.speciation)
 
 
 @dataclass(frozen=True)
@@ -120,17 +129,12 @@ class Coalescent(FixedSize):
     def draw(self, streams: Streams) -> Forest:
         lineages = np.arange(self.tips, 1, -1)
         waits = _waits(streams, self.tips) * (2 * self.population_size / lineages / (lineages - 1))
-        return _dated(streams.uniforms(self.tips - 1).reshape(waits.shape), waits)
+        order = streams.uniforms(self.tips - 1).reshape(waits.shape).argsort(axis=1)
+        ages = np.zeros((len(streams), self.tips))
+        np.put_along_axis(ages[:, 1:], order, waits.cumsum(axis=1), axis=1)
+        return forest_from_ages(np.full(len(streams), self.tips), ages.ravel())
 
 
 def _waits(streams: Streams, tips: int) -> np.ndarray:
     """Standard exponential times, one row per tree and one column per node."""
     return -np.log(streams.uniforms(tips - 1)).reshape(len(streams), -1)
-
-
-def _dated(ranks: np.ndarray, waits: np.ndarray) -> Forest:
-    """Trees whose nodes, from the lowest rank up, lie these waits apart from the present on."""
-    trees, nodes = ranks.shape
-    ages = np.zeros((trees, nodes + 1))
-    np.put_along_axis(ages[:, 1:], ranks.argsort(axis=1), waits.cumsum(axis=1), axis=1)
-    return forest_from_ages(np.full(trees, nodes + 1), ages.ravel())

@@ -1,7 +1,8 @@
 """Draw many trees from a model."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,12 +10,12 @@ from simstudy.core import limits
 from simstudy.core.errors import InputError, check_integer
 from simstudy.core.progress import progress
 from simstudy.core.seeds import stream_key
-from simstudy.models.base import ModelLike, as_model
+from simstudy.models.base import Model, ModelLike, as_model
 from simstudy.models.streams import Streams
 from simstudy.trees.forest import Forest
 
 # A batch of this many tips stays in the processor's cache from its first draw to its last edge.
-BATCH_TIPS = 50_000
+BATCH_TIPS = 25_000
 # The trees in a batch when their size is unknown.
 BATCH_TREES = 16
 
@@ -33,18 +34,45 @@ def simulate(
     numbers = _replicate_numbers(replicates)
     key = stream_key(seed, model)
     tips = process.tip_range[0] if math.isnan(process.expected_tips) else process.expected_tips
-    limits.NODES.check(numbers.size * (2 * tips - 1), f"{numbers.size:,} trees would need")
+    nodes = numbers.size * (2 * tips - 1)
+    limits.NODES.check(nodes, f"{numbers.size:,} trees would need")
     drawn = process.drawn_tips
     batch = BATCH_TREES if math.isnan(drawn) else math.ceil(BATCH_TIPS / drawn)
-    parts, nodes = [], 0
+    parts = _batches(process, key, numbers, batch)
+    # Only a user's function, whose size is unknown, gives trees with labels.
+    if math.isnan(drawn) or numbers.size <= batch:
+        return Forest.join(list(parts))
+    return _gather(parts, nodes)
+
+
+def _batches(process: Model, key: int, numbers: np.ndarray, batch: int) -> Iterator[Forest]:
+    nodes = 0
     with progress("Simulating trees", numbers.size) as advance:
         for first in range(0, numbers.size, batch):
             part = process.draw(Streams(key, numbers[first : first + batch]))
             nodes += part.parent.size
             limits.NODES.check(nodes, f"The first {first + len(part):,} trees hold")
-            parts.append(part)
+            yield part
             advance(len(part))
-    return Forest.join(parts)
+
+
+def _gather(parts: Iterator[Forest], expected_nodes: float) -> Forest:
+    """Join batches as they come. Holding them all first would double the memory."""
+    room = int(1.2 * expected_nodes)
+    parent, length = np.empty(room, np.int32), np.empty(room)
+    offsets, notes = [np.zeros(1, np.int64)], defaultdict(list)
+    for part in parts:
+        assert part.packed_labels is None and part.has_lengths.all()
+        start = offsets[-1][-1]
+        stop = start + part.parent.size
+        if stop > parent.size:
+            parent, length = (np.resize(each, stop + stop // 2) for each in (parent, length))
+        parent[start:stop], length[start:stop] = part.parent, part.length
+        offsets.append(start + part.offsets[1:])
+        for name, values in part.notes.items():
+            notes[name].append(values)
+    joined = {name: np.concatenate(values) for name, values in notes.items()}
+    return Forest(np.concatenate(offsets), parent[:stop], length[:stop], notes=joined)
 
 
 def _replicate_numbers(replicates: int | Sequence[int] | np.ndarray) -> np.ndarray:

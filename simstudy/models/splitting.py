@@ -1,48 +1,152 @@
-"""Draw tree shapes from the root down, by a rule for how a clade's tips divide."""
+"""Draw trees from the root down, by a rule for how a clade divides.
+
+Arrays have a row per tree and a column per inner node, in preorder. A clade's size is its number
+of inner nodes, one less than its tips.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simstudy.core.jit import kernel
-from simstudy.models.streams import exponential, random_bits, uniform
+from simstudy.models.streams import Streams, exponential, random_bits, uniform
+from simstudy.trees.forest import Forest
+
+# Clades up to this size, which are most, divide by a table.
+TABLED = 64
+# The search of a table's row starts from the answer for one of this many equal steps.
+SLOTS = 256
+
+
+class SplitRule(NamedTuple):
+    """Aldous' rule if there are `lone_tip` chances, or else Kirkpatrick and Slatkin's."""
+
+    parameter: float
+    table: np.ndarray
+    guide: np.ndarray
+    lone_tip: np.ndarray
+
+    @classmethod
+    def biased(cls, bias: float) -> "SplitRule":
+        def weight(first: int, second: int) -> float:
+            return math.comb(first + second, first) * bias**first * (1 - bias) ** second
+
+        return cls(bias, *_tables(weight), np.empty(0))
+
+    @classmethod
+    def beta(cls, beta: float, tips: int) -> "SplitRule":
+        side = [math.gamma(beta + size + 2) / math.gamma(size + 2) for size in range(TABLED)]
+        tables = _tables(lambda first, second: side[first] * side[second])
+        return cls(beta, *tables, _lone_tip_chances(beta, tips))
+
+
+class Shapes(NamedTuple):
+    """The size of each node's clade, and of the clade of its first child."""
+
+    sizes: np.ndarray
+    firsts: np.ndarray
+
+    @classmethod
+    def draw(cls, rule: SplitRule, tips: int, streams: Streams) -> "Shapes":
+        return cls(*_split(streams.states, tips - 1, *rule))
+
+    def ordered_uniforms(self, streams: Streams) -> np.ndarray:
+        """Uniform draws dealt to the nodes so that each has less than its parent, the root 1."""
+        shares = streams.uniforms(self.sizes.shape[1]).reshape(self.sizes.shape)
+        # The largest of a clade's uniforms, as a share of their ceiling.
+        return _pass_down(np.exp(np.log(shares) / self.sizes), *self)
+
+    def dated(self, ages: np.ndarray) -> Forest:
+        trees, nodes = ages.shape[0], 2 * ages.shape[1] + 1
+        parent, length = np.empty((trees, nodes), np.int32), np.empty((trees, nodes))
+        _lay_out(ages, *self, parent, length)
+        return Forest(np.arange(trees + 1) * nodes, parent.ravel(), length.ravel())
+
+
+def _tables(weight: Callable[[int, int], float]) -> tuple[np.ndarray, np.ndarray]:
+    """Row n is the distribution function of the first side's size, in a clade of size n."""
+    table = np.ones((TABLED + 1, TABLED))
+    for size in range(1, TABLED + 1):
+        totals = np.cumsum([weight(first, size - 1 - first) for first in range(size)])
+        table[size, :size] = totals / totals[-1]
+    steps = np.arange(SLOTS) / SLOTS
+    return table, np.array([row.searchsorted(steps) for row in table], np.uint8)
+
+
+@kernel(inline="always")
+def _children(node: int, size: int, first: int, spare: int) -> tuple[int, int]:
+    """A node's two children. A tip is sent to a spare place, which costs no branch."""
+    return max(node + 1, spare * (first == 0)), max(node + 1 + first, spare * (first == size - 1))
 
 
 @kernel
-def ranks(states: np.ndarray, tips: int, parameter: float, lone_tip: np.ndarray) -> np.ndarray:
-    """For each stream, a number per pair of neighbouring tips: higher for an older node.
-
-    With `lone_tip` chances, splits follow Aldous' rule and `parameter` is beta. Without, they
-    follow Kirkpatrick and Slatkin's and it is the bias. Every order of the nodes that fits the
-    shape is equally likely.
-    """
-    rank = np.empty((states.shape[0], tips - 1))
-    # A stack of clades yet to split: the first node, the node count and the rank above.
-    firsts, counts, ceilings = np.empty(tips, np.int64), np.empty(tips, np.int64), np.empty(tips)
+def _split(
+    states: np.ndarray,
+    nodes: int,
+    parameter: float,
+    table: np.ndarray,
+    guide: np.ndarray,
+    lone_tip: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    sizes = np.empty((states.shape[0], nodes), np.int32)
+    firsts = np.empty((states.shape[0], nodes), np.int32)
+    handed = np.empty(nodes + 1, np.int64)
     for tree in range(states.shape[0]):
         state = states[tree]
-        firsts[0], counts[0], ceilings[0] = 0, tips - 1, 0.0
-        depth = 1
-        while depth:
-            depth -= 1
-            first, nodes = firsts[depth], counts[depth]
-            # The logarithm of the largest of `nodes` uniforms below the ceiling.
-            top = np.nextafter(ceilings[depth] - exponential(state) / nodes, -np.inf)
-            if nodes == 1:
-                left = 0
+        handed[0] = nodes
+        for node in range(nodes):
+            size = handed[node]
+            if size <= TABLED:
+                draw = uniform(state)
+                first = int(guide[size, int(draw * SLOTS)])
+                while table[size, first] < draw:
+                    first += 1
             elif lone_tip.size:
-                left = _beta_split(state, nodes + 1, parameter, lone_tip[nodes + 1]) - 1
+                first = _beta_split(state, size + 1, parameter, lone_tip[size + 1]) - 1
             else:
-                left = _binomial(state, nodes - 1, parameter)
-            rank[tree, first + left] = top
-            firsts[depth], counts[depth], ceilings[depth] = first, left, top
-            depth += left > 0
-            right = nodes - 1 - left
-            firsts[depth], counts[depth], ceilings[depth] = first + left + 1, right, top
-            depth += right > 0
-    return rank
+                first = _binomial(state, size - 1, parameter)
+            sizes[tree, node], firsts[tree, node] = size, first
+            left, right = _children(node, size, first, nodes)
+            handed[left], handed[right] = first, size - 1 - first
+    return sizes, firsts
 
 
 @kernel
-def lone_tip_chances(beta: float, tips: int) -> np.ndarray:
+def _pass_down(shares: np.ndarray, sizes: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """Multiply the shares along each path, in place, leaving out the root's."""
+    nodes = shares.shape[1]
+    handed = np.empty(nodes + 1)
+    for tree in range(shares.shape[0]):
+        for node in range(nodes):
+            product = shares[tree, node] * handed[node] if node else 1.0
+            left, right = _children(node, sizes[tree, node], firsts[tree, node], nodes)
+            shares[tree, node] = handed[left] = handed[right] = product
+    return shares
+
+
+@kernel
+def _lay_out(
+    ages: np.ndarray, sizes: np.ndarray, firsts: np.ndarray, parent: np.ndarray, length: np.ndarray
+) -> None:
+    nodes = ages.shape[1]
+    # Each inner node's position among all nodes.
+    handed = np.zeros(nodes + 1, np.int64)
+    for tree in range(ages.shape[0]):
+        parent[tree, 0], length[tree, 0] = -1, ages[tree, 0]
+        for node in range(nodes):
+            at, first, age = handed[node], firsts[tree, node], ages[tree, node]
+            one, other = at + 1, at + 2 + 2 * first
+            length[tree, at] -= age
+            parent[tree, one] = parent[tree, other] = at
+            length[tree, one] = length[tree, other] = age
+            left, right = _children(node, sizes[tree, node], first, nodes)
+            handed[left], handed[right] = one, other
+
+
+@kernel
+def _lone_tip_chances(beta: float, tips: int) -> np.ndarray:
     """Entry n is the chance that a clade of n tips puts exactly one on its first side."""
     chances = np.ones(tips + 1)
     per_tip = 0.5
@@ -96,7 +200,7 @@ def _rare_binomial(state: np.ndarray, trials: int, chance: float) -> int:
 
 
 @kernel
-def _ones(bits: np.uint64) -> int:
+def _ones(bits: np.uint64) -> Any:
     """The count of set bits. LLVM compiles this pattern to one instruction."""
     bits -= (bits >> np.uint64(1)) & np.uint64(0x5555555555555555)
     pairs = np.uint64(0x3333333333333333)

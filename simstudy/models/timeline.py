@@ -90,14 +90,16 @@ class Timeline:
 
     @cached_property
     def _inverse(self) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-        """What `_node_ages` needs besides the shares."""
+        """What `_invert` needs besides the wanted shares."""
+        # A growth too small to matter spares the formulas a special case for none.
+        growth = np.where(self.births == self.deaths, 1e-200, self.births - self.deaths)
         with np.errstate(all="ignore"):
             cells = [
-                self.edges[:-1],
-                np.diff(self.edges),
                 np.exp(self.log_nodes[:-1]),
-                np.exp(-self.log_descendants[:-1]) / self.births,
-                self.births - self.deaths,
+                np.exp(-self.log_descendants[:-1]) / self.births * growth,
+                np.maximum(np.expm1(np.minimum(growth, 0)), np.nextafter(-1, 0)),
+                self.edges[:-1],
+                np.diff(self.edges) / growth,
             ]
         slots = 2 * self.births.size
         guide = np.searchsorted(self.shares[1:], np.arange(slots + 1) / slots)
@@ -106,7 +108,12 @@ class Timeline:
 
     def node_ages(self, shares: np.ndarray) -> np.ndarray:
         """The ages below which these shares of the nodes lie."""
-        return _node_ages(shares, *self._inverse)
+        ages, starts, scales = _invert(shares, *self._inverse)
+        # numpy takes logarithms many at a time, far faster than a kernel can.
+        np.log1p(ages, out=ages)
+        ages *= scales
+        ages += starts
+        return ages
 
     def cut(self, ages: np.ndarray) -> "Timeline":
         """The same history with more edges, at which its laws can be read."""
@@ -175,22 +182,21 @@ def _cells(speciation: Rate, extinction: Rate, cuts: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _node_ages(
+def _invert(
     wanted: np.ndarray,
     go_on_chance: float,
     shares: np.ndarray,
     guide: np.ndarray,
     cells: np.ndarray,
-) -> np.ndarray:
-    ages = np.empty(wanted.size)
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Solve F for the age, up to its last step: age = start + scale * ln(1 + x)."""
+    x, start, scale = np.empty(wanted.size), np.empty(wanted.size), np.empty(wanted.size)
     for node in range(wanted.size):
         cell = guide[int(wanted[node] * (guide.size - 1))]
         while shares[cell + 1] < wanted[node]:
             cell += 1
         chance = wanted[node] * go_on_chance
-        part = (chance / (1 - chance) - cells[cell, 2]) * cells[cell, 3]
-        growth = cells[cell, 4]
-        if growth != 0:
-            part = np.log1p(max(part * growth, -1.0)) / growth
-        ages[node] = cells[cell, 0] + cells[cell, 1] * min(part, 1.0)
-    return ages
+        younger_nodes, slope, least = cells[cell, 0], cells[cell, 1], cells[cell, 2]
+        x[node] = max((chance / (1 - chance) - younger_nodes) * slope, least)
+        start[node], scale[node] = cells[cell, 3], cells[cell, 4]
+    return x, start, scale
