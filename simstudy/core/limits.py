@@ -56,3 +56,7 @@ GRAFTS = Limit(1_000, "grafts in one tree", "Later grafts erase earlier ones, so
 HIERARCHY_TREES = Limit(
     20_000, "trees to cluster hierarchically", "Use k-medoids, or a sample of the trees."
 )
+SPECTRUM_TIPS = Limit(
+    250_000, "tips for a whole spectrum", "Profiles and their summaries need no such list."
+)
+PROFILES = Limit(1_000_000, "profiles on one grid", "Take a sample, or set profiles=false.")

@@ -1,0 +1,32 @@
+"""Spectral density profiles, overlaid."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+MOST_CURVES = 60
+MOST_POINTS = 1000
+
+
+def draw_profiles(
+    axes: Axes, profiles: xr.DataArray, color: str, label: str | None = None, **style: Any
+) -> None:
+    """Draw a sample of the rows of `profiles` thinly, under the mean of them all."""
+    x = profiles[profiles.dims[-1]].values
+    curves = np.atleast_2d(profiles.values)
+    curves = curves[np.isfinite(curves).all(axis=1)]
+    axes.set(xlabel="ln(eigenvalue)", ylabel="Density")
+    if not len(curves):
+        return
+    mean = curves.mean(axis=0)
+    # A normalised spectrum's few large eigenvalues would squeeze the rest against the axis.
+    first, last = np.searchsorted(np.cumsum(mean) / mean.sum(), [0.0005, 0.98])
+    if 4 * (last - first) > x.size:
+        first, last = 0, x.size
+    shown = slice(max(first - 2, 0), last + 3, 1 + (last - first) // MOST_POINTS)
+    if len(curves) > 1:
+        sample = curves[:: 1 + (len(curves) - 1) // MOST_CURVES, shown]
+        axes.plot(x[shown], sample.T, color=color, linewidth=0.4, alpha=0.25)
+    axes.plot(x[shown], mean[shown], color=color, label=label, zorder=3, **style)
