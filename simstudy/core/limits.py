@@ -60,3 +60,11 @@ SPECTRUM_TIPS = Limit(
     250_000, "tips for a whole spectrum", "Profiles and their summaries need no such list."
 )
 PROFILES = Limit(1_000_000, "profiles on one grid", "Take a sample, or set profiles=false.")
+SPECTRUM_NODES = Limit(
+    1_000_000,
+    "nodes for a list of every eigenvalue",
+    "Use profiles or statistics, which need no such list.",
+)
+PROFILE_CELLS = Limit(
+    500_000_000, "profile values (trees x grid points)", "Work in parts, or widen the bandwidth."
+)
