@@ -1,5 +1,7 @@
 """BAMM: the posterior of rate shifts, by reversible-jump MCMC (Rabosky 2014)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from simstudy.core import limits
@@ -21,26 +23,14 @@ LEAST_SAMPLES = 4
 STRIDES_PER_ROUND = 4
 
 
-def bamm(
-    tree: Tree,
-    *,
-    time_varying: bool = True,
-    sampling: float = 1.0,
-    generations: int = 200_000,
-    chains: int = 2,
-    burn_in: float = 0.2,
-    thinning: int | None = None,
-    expected_shifts: float = 1.0,
-    segment: float = 0.02,
-    prior_only: bool = False,
-    seed: int = 0,
-) -> Shifts:
+@dataclass(kw_only=True)
+class Bamm:
     """Sample shifts and rates. `n_shifts` is the count with the highest posterior probability.
 
     The regimes are those of the sample, among all with that count, whose shifted edges have the
     highest product of posterior probabilities.
 
-    Args:
+    Attributes:
         time_varying: let speciation rise or fall within each regime.
         sampling: the share of the clade's living species that the tree holds, drawn at random.
         generations: proposals in each chain.
@@ -51,39 +41,63 @@ def bamm(
         segment: time-varying speciation is averaged over this share of the crown age.
         prior_only: switch the likelihood off.
     """
-    check_choice("time_varying", time_varying, [True, False])
-    check_choice("prior_only", prior_only, [True, False])
-    sampling = check_number("sampling", sampling, least=0.001, most=1)
-    segment = check_number("segment", segment, least=1e-4, most=1)
-    expected_shifts = check_number("expected_shifts", expected_shifts, above=0, most=1000)
-    generations = check_integer("generations", generations, 1)
-    chains = check_integer("chains", chains, 1)
-    dropped = int(generations * check_number("burn_in", burn_in, least=0, below=1))
-    if thinning is None:
-        thinning = max(1, (generations - dropped) // DEFAULT_SAMPLES)
-    thinning = check_integer("thinning", thinning, 1)
-    kept = len(range(dropped, generations, thinning))
-    limits.CHAIN_SAMPLES.check(kept * chains, "BAMM would keep")
-    if kept < LEAST_SAMPLES:
-        raise InputError(
-            f"generations={generations} leaves {kept} samples after burn-in and thinning, "
-            f"where at least {LEAST_SAMPLES} are needed. Raise `generations`."
-        )
 
-    dated = DatedTree.of(tree)
-    limits.NODES.check(dated.parent.size * chains, "The chains would hold")
-    prior = new_prior(dated, sampling, time_varying, expected_shifts)
-    key = stream_key(seed, "bamm")
-    runs = [
-        Chain(dated, prior, sampling, segment, bool(prior_only), generator(key, number))
-        for number in range(chains)
-    ]
-    stride = STRIDES_PER_ROUND * runs[0].stride
-    with progress("BAMM: generations", generations) as advance:
-        while steps := min(stride, generations - runs[0].generation):
-            map_threads(lambda run: run.advance(steps, dropped, thinning), runs, "BAMM: chains")
-            advance(steps)
-    return _summarise(dated, runs, prior_only)
+    time_varying: bool = True
+    sampling: float = 1.0
+    generations: int = 200_000
+    chains: int = 2
+    burn_in: float = 0.2
+    thinning: int | None = None
+    expected_shifts: float = 1.0
+    segment: float = 0.02
+    prior_only: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("time_varying", self.time_varying, [True, False])
+        check_choice("prior_only", self.prior_only, [True, False])
+        check_number("expected_shifts", self.expected_shifts, above=0, most=1000)
+        check_number("burn_in", self.burn_in, least=0, below=1)
+        self.sampling = check_number("sampling", self.sampling, least=0.001, most=1)
+        self.segment = check_number("segment", self.segment, least=1e-4, most=1)
+        self.generations = check_integer("generations", self.generations, 1)
+        self.chains = check_integer("chains", self.chains, 1)
+        check_number("generations", self.generations, most=1e15)
+        check_number("chains", self.chains, most=1000)
+
+        first = int(self.generations * self.burn_in)
+        thinning = self.thinning
+        if thinning is None:
+            thinning = max(1, (self.generations - first) // DEFAULT_SAMPLES)
+        self.sampled = range(first, self.generations, check_integer("thinning", thinning, 1))
+        limits.CHAIN_SAMPLES.check(len(self.sampled) * self.chains, "BAMM would keep")
+        if len(self.sampled) < LEAST_SAMPLES:
+            raise InputError(
+                f"generations={self.generations} leaves {len(self.sampled)} samples after burn-in "
+                f"and thinning, where {LEAST_SAMPLES} are needed. Raise `generations`."
+            )
+
+    def __call__(self, tree: Tree, seed: int = 0) -> Shifts:
+        dated = DatedTree.of(tree)
+        limits.NODES.check(dated.parent.size * self.chains, "The chains would hold")
+        prior = new_prior(dated, self.sampling, self.time_varying, self.expected_shifts)
+        key = stream_key(seed, "bamm")
+        runs = [
+            Chain(
+                dated,
+                prior,
+                self.sampling,
+                self.segment,
+                bool(self.prior_only),
+                generator(key, number),
+            )
+            for number in range(self.chains)
+        ]
+        stride = STRIDES_PER_ROUND * runs[0].stride
+        with progress("BAMM: generations", self.generations) as advance:
+            while steps := min(stride, self.generations - runs[0].generation):
+                map_threads(lambda run: run.advance(steps, self.sampled), runs, "BAMM: chains")
+                advance(steps)
+        return _summarise(dated, runs, self.prior_only)
 
 
 def _summarise(tree: DatedTree, runs: list[Chain], prior_only: bool) -> Shifts:
@@ -92,7 +106,8 @@ def _summarise(tree: DatedTree, runs: list[Chain], prior_only: bool) -> Shifts:
     log_likelihood = np.concatenate([batch.log_likelihood for batch in batches]) + tree.unit_term
     posterior = np.bincount(counts) / counts.size
     n_shifts = int(posterior.argmax())
-    mean = {name: sum(run.tally[name] for run in runs) / counts.size for name in TALLY.fields or ()}
+    tallies = np.stack([run.tally for run in runs])
+    mean = {name: tallies[name].sum(axis=0) / counts.size for name in TALLY.names or ()}
 
     shifted = np.concatenate([batch.nodes[batch.nodes > 0] for batch in batches])
     candidates = shifted[np.repeat(counts == n_shifts, counts)]

@@ -61,7 +61,7 @@ class Chain:
         self.state, self.log_likelihood = new_state(tree, root, sampling, piece)
         if not math.isfinite(self.log_likelihood):
             raise InputError(
-                f"BAMM's likelihood is 0 for this tree at its own mean rate with sampling={sampling}. "
+                f"BAMM's likelihood is 0 for this tree at its own mean rate with {sampling=}. "
                 "Check the branch lengths and the sampling fraction, or use MEDUSA."
             )
         self.tally = np.zeros(tree.parent.size, TALLY)
@@ -70,33 +70,32 @@ class Chain:
         pieces = tree.parent.size * 4 + (tree.length.sum() / piece if prior.trend_sd else 0)
         self.stride = int(np.clip(PIECES_PER_CALL / pieces, 1, 20_000))
 
-    def advance(self, generations: int, first_sample: int, thinning: int) -> None:
-        """Run on, sampling at `first_sample` and every `thinning` generations from there."""
+    def advance(self, generations: int, sampled: range) -> None:
+        """Run on, and take a sample at each of the `sampled` generations."""
         stop = self.generation + generations
+        random = np.empty((0, UNIFORMS))
         while self.generation < stop:
+            if not random.size:
+                random = self.random.random((min(self.stride, stop - self.generation), UNIFORMS))
             self._make_room()
-            random = self.random.random((min(self.stride, stop - self.generation), UNIFORMS))
-            while random.size:
-                rows = len(random) // thinning + 1
-                nodes = np.empty((rows, self.state.regimes.size), np.int32)
-                samples = Samples(np.empty(rows), nodes)
-                wait = first_sample - self.generation
-                done, taken, self.log_likelihood = _run(
-                    self.state,
-                    self.prior,
-                    self.prior_only,
-                    self.log_likelihood,
-                    random,
-                    wait if wait >= 0 else wait % thinning,
-                    thinning,
-                    samples,
-                    self.tally,
-                )
-                if taken:
-                    self.samples.append(Samples(*(column[:taken] for column in samples)))
-                self.generation += done
-                random = random[done:]
-                self._make_room()
+            rows = len(random) // sampled.step + 1
+            samples = Samples(np.empty(rows), np.empty((rows, self.state.regimes.size), np.int32))
+            wait = sampled.start - self.generation
+            done, taken, self.log_likelihood = _run(
+                self.state,
+                self.prior,
+                self.prior_only,
+                self.log_likelihood,
+                random,
+                wait if wait >= 0 else wait % sampled.step,
+                sampled.step,
+                samples,
+                self.tally,
+            )
+            if taken:
+                self.samples.append(Samples(*(column[:taken] for column in samples)))
+            self.generation += done
+            random = random[done:]
 
     def _make_room(self) -> None:
         regimes = self.state.regimes

@@ -14,7 +14,7 @@ from simstudy.shifts.bamm_likelihood import State, rate_multiple
 from simstudy.shifts.dated import DatedTree
 
 UNIFORMS = 9
-# The posterior is a ridge, on which speciation rises by about this much for each unit of extinction.
+# Along the posterior's ridge, speciation rises by about this much for each unit of extinction.
 RIDGE = 0.6
 # Most of a regime's edges lie about this far through its time.
 BULK = 0.75

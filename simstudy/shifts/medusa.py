@@ -1,6 +1,7 @@
 """MEDUSA: add and remove rate shifts one at a time while AICc improves (Alfaro et al. 2009)."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,19 +27,11 @@ class Step(NamedTuple):
     accepted: bool
 
 
-def medusa(
-    tree: Tree,
-    *,
-    model: str = "yule",
-    sampling: float = 1.0,
-    cuts: str = "both",
-    backward: bool = True,
-    threshold: float | None = None,
-    max_shifts: int | None = None,
-) -> Shifts:
+@dataclass(kw_only=True)
+class Medusa:
     """Search for shifts between constant-rate regimes by stepwise AICc.
 
-    Args:
+    Attributes:
         model: "yule" for pure birth, or "bd" for an extinction rate in each regime.
         sampling: the share of the clade's living species that the tree holds, drawn at random.
         cuts: where a regime may start: at a "node", on the "stem" above one, or "both".
@@ -46,30 +39,43 @@ def medusa(
         threshold: the fall in AICc that a step must bring. By default, geiger's for this size.
         max_shifts: stop on reaching this many.
     """
-    check_choice("model", model, ["yule", "bd"])
-    check_choice("cuts", cuts, ["both", "stem", "node"])
-    check_choice("backward", backward, [True, False])
-    dated = DatedTree.of(tree)
-    sampling = check_number("sampling", sampling, above=0, most=1)
-    search = Search(dated, model == "yule", sampling, cuts)
-    if threshold is None:
-        threshold = default_threshold(dated.n_tips)
-    threshold = check_number("threshold", threshold, least=0)
-    most = math.inf if max_shifts is None else check_integer("max_shifts", max_shifts)
 
-    best = {ROOT: Regime(search, np.arange(1, dated.parent.size))}
-    steps = [Step(0, *_score(best), ROOT, True)]
-    while steps[-1].accepted and len(best) <= most and (trial := _with_best_cut(best)):
-        cut = next(reversed(trial))
-        while backward and (simpler := _without_a_shift(trial)):
-            trial = simpler
-        log_likelihood, aicc = _score(trial)
-        accepted = steps[-1].aicc - aicc >= max(threshold, TIE)
-        steps.append(Step(len(trial) - 1, log_likelihood, aicc, cut, accepted))
-        if accepted:
-            best = trial
-    regime = dated.regimes(*np.array(list(best))[1:].T)
-    return Shifts(len(best) - 1, regime, _evidence(dated, best, steps, threshold))
+    model: str = "yule"
+    sampling: float = 1.0
+    cuts: str = "both"
+    backward: bool = True
+    threshold: float | None = None
+    max_shifts: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("model", self.model, ["yule", "bd"])
+        check_choice("cuts", self.cuts, ["both", "stem", "node"])
+        check_choice("backward", self.backward, [True, False])
+        self.sampling = check_number("sampling", self.sampling, above=0, most=1)
+        if self.threshold is not None:
+            check_number("threshold", self.threshold, least=0)
+        if self.max_shifts is not None:
+            check_integer("max_shifts", self.max_shifts)
+
+    def __call__(self, tree: Tree) -> Shifts:
+        dated = DatedTree.of(tree)
+        search = Search(dated, self.model == "yule", self.sampling, self.cuts)
+        threshold = default_threshold(dated.n_tips) if self.threshold is None else self.threshold
+        most = math.inf if self.max_shifts is None else self.max_shifts
+
+        best = {ROOT: Regime(search, np.arange(1, dated.parent.size))}
+        steps = [Step(0, *_score(best), ROOT, True)]
+        while steps[-1].accepted and len(best) <= most and (trial := _with_best_cut(best)):
+            cut = next(reversed(trial))
+            while self.backward and (simpler := _without_a_shift(trial)):
+                trial = simpler
+            log_likelihood, aicc = _score(trial)
+            accepted = steps[-1].aicc - aicc >= max(threshold, TIE)
+            steps.append(Step(len(trial) - 1, log_likelihood, aicc, cut, accepted))
+            if accepted:
+                best = trial
+        regime = dated.regimes(*np.array(list(best))[1:].T)
+        return Shifts(len(best) - 1, regime, _evidence(dated, best, steps, threshold))
 
 
 def default_threshold(tips: int) -> float:

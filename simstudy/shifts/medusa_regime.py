@@ -90,7 +90,7 @@ class Regime:
     def gains(self) -> np.ndarray:
         """The rise in log-likelihood from a cut at each edge's node, and on its stem."""
         search, tree, size = self.search, self.search.tree, self.edges.size
-        starts = (np.arange(size)[:, None] + [1, 0]).ravel()
+        starts = np.add.outer(np.arange(size), [1, 0]).ravel()
         stops = self.edges.searchsorted(tree.end[self.edges]).repeat(2)
 
         def sums(values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,64 @@
+"""Baseline: geiger 2.0.11 and BAMM 2.5.0, with their times scaled by a dense solve timed here."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import simstudy as ss
+from benchmarks.harness import Row, ceiling, command, cpu_seconds, dense_solve_seconds, speedup
+from simstudy.core.progress import hidden
+
+DATA = Path(__file__).parents[1] / "tests" / "data" / "shifts"
+# The peers were timed where a dense solve of this order took this long.
+ORDER, PEER_SOLVE_SECONDS = 1999, 0.47
+# The trees of about 95 and 380 tips, without and with shifts.
+SMALL, LARGE = ("s02", "s05"), ("s03", "s12")
+MEDUSA_SECONDS = {"yule": (0.15, 0.15, 1.2, 2.9), "bd": (0.7, 0.7, 3.5, 11)}
+MEDUSA_TARGET = {"yule": 50, "bd": 10}
+BAMM_GENERATIONS_A_SECOND = {"constant": (80_000, 19_000), "timevar": (14_000, 4_900)}
+GENERATIONS = 100_000
+# The whole study is estimated from this share of its trees.
+STUDY_SHARE = 0.1
+
+
+def run() -> Iterator[Row]:
+    hidden.set(True)
+    warnings.simplefilter("ignore", ss.shifts.UnreliableResultWarning)
+    trees = dict(zip(pd.read_csv(DATA / "trees.csv").tree, ss.read_trees(DATA / "trees.nwk")))
+    scale = dense_solve_seconds(ORDER) / PEER_SOLVE_SECONDS
+    for model, peer_times in MEDUSA_SECONDS.items():
+        for name, peer in zip(SMALL + LARGE, peer_times):
+            ours = cpu_seconds(partial(ss.detect_shifts, trees[name], "medusa", model=model), 0.2)
+            case = f"MEDUSA {model}, {trees[name].n_tips} tips"
+            yield speedup(case, ours, peer * scale, MEDUSA_TARGET[model])
+    for variant, speeds in BAMM_GENERATIONS_A_SECOND.items():
+        bamm = partial(ss.detect_shifts, method="bamm", time_varying=variant == "timevar", chains=1)
+        for name, speed in zip(SMALL + LARGE, np.repeat(speeds, 2)):
+            ours = cpu_seconds(partial(bamm, trees[name], generations=GENERATIONS), 0.5)
+            case = f"BAMM {variant}, {trees[name].n_tips} tips, {GENERATIONS:,} generations"
+            yield speedup(case, ours, GENERATIONS / speed * scale, 3)
+        yield from mixing(variant, bamm, trees)
+    study = [sys.executable, "-m", "simstudy", "experiment=recovery", "jobs=2"]
+    part = command([*study, f"replicates={round(200 * STUDY_SHARE)}"])[0]
+    yield ceiling("recovery, two cores, from a tenth of it", part / STUDY_SHARE / 60, 15, "min")
+    whole = command([*study, "methods.bamm=null"])[0]
+    yield ceiling("recovery without BAMM, two cores", whole / 60, 2, "min")
+
+
+def mixing(variant: str, bamm: partial, trees: dict[str, ss.Tree]) -> Iterator[Row]:
+    """Effective sample sizes at the peer's length and thinning: geometric means over the trees."""
+    runs = pd.read_csv(DATA / "bamm_summary.csv").query("variant == @variant").groupby("tree")
+    ours = [
+        bamm(trees[name], generations=peer.generations.iloc[0], thinning=100).evidence
+        for name, peer in runs
+    ]
+    for name, column in ("ess_shifts", "ess_shifts"), ("ess_log_likelihood", "ess_loglik"):
+        size = np.exp(np.mean(np.log([evidence[name].item() for evidence in ours])))
+        peer = np.exp(np.log(runs[column].mean()).mean())
+        cells = f"{size:,.0f}", f"{peer:,.0f}", f"{size / peer:.3g}x", "1x"
+        yield Row(f"BAMM {variant}, {name} on 12 trees", *cells, size >= peer)

@@ -1,0 +1,169 @@
+"""k-medoids for the nodes of one tree under path distance, without the distance matrix.
+
+The search ends where PAM's does, when no exchange of a medoid for another node lowers the summed
+distance. On a tree, the nodes that a newcomer could win form a connected patch around it, and a
+bound handed down from its parent rules out most newcomers unseen.
+"""
+
+import numpy as np
+
+from simstudy.core.jit import kernel
+from simstudy.trees.traversal import clade_sizes
+
+# One call to the kernel visits about this many nodes at most, so that Ctrl-C is heard.
+VISITS_PER_CALL = 50_000_000
+NEAREST = np.dtype([("first", "i8"), ("second", "i8"), ("near", "f8"), ("far", "f8")])
+
+
+def k_medoids(parent: np.ndarray, length: np.ndarray, k: int) -> np.ndarray:
+    """Each node's medoid. Every cluster is connected. Lengths must not be negative."""
+    if k == 1:
+        return np.zeros(parent.size, np.int64)
+    # Whole numbers keep sums exact, so that neither the unit nor round-off can settle a tie.
+    length = np.rint(length * (2.0**16 / length.mean()))
+    size = clade_sizes(parent)
+    is_medoid = np.zeros(parent.size, np.bool_)
+    is_medoid[np.argpartition(-length * np.minimum(size, parent.size - size), k - 1)[:k]] = True
+    nearest = np.empty(parent.size, NEAREST)
+    while not _improve(parent, length, size, is_medoid, nearest):
+        pass
+    return np.ascontiguousarray(nearest["first"])
+
+
+@kernel(inline="always")
+def _offer(here: np.void, medoid: int, distance: float) -> None:
+    if medoid == here["first"]:
+        return
+    if distance < here["near"]:
+        here["second"], here["far"] = here["first"], here["near"]
+        here["first"], here["near"] = medoid, distance
+    elif distance < here["far"]:
+        here["second"], here["far"] = medoid, distance
+
+
+@kernel(_nrt=False)
+def _assign(
+    parent: np.ndarray,
+    length: np.ndarray,
+    is_medoid: np.ndarray,
+    nearest: np.ndarray,
+    loss: np.ndarray,
+) -> int:
+    """Find each node's two nearest medoids and the loss from dropping each. Return the cheapest."""
+    for node in range(parent.size):
+        here = nearest[node]
+        here["first"], here["near"] = (node, 0.0) if is_medoid[node] else (-1, np.inf)
+        here["second"], here["far"] = -1, np.inf
+        loss[node] = 0.0 if is_medoid[node] else np.inf
+    for node in range(parent.size - 1, 0, -1):
+        here, above = nearest[node], nearest[parent[node]]
+        _offer(above, here["first"], here["near"] + length[node])
+        _offer(above, here["second"], here["far"] + length[node])
+    for node in range(parent.size):
+        here = nearest[node]
+        if node:
+            above = nearest[parent[node]]
+            _offer(here, above["first"], above["near"] + length[node])
+            _offer(here, above["second"], above["far"] + length[node])
+        loss[here["first"]] += here["far"] - here["near"]
+    cheapest = 0
+    for node in range(parent.size):
+        if loss[node] < loss[cheapest]:
+            cheapest = node
+    return cheapest
+
+
+@kernel
+def _improve(
+    parent: np.ndarray,
+    length: np.ndarray,
+    size: np.ndarray,
+    is_medoid: np.ndarray,
+    nearest: np.ndarray,
+) -> bool:
+    """Offer each node a medoid's place, in one sweep. True if none took it."""
+    count = parent.size
+    loss, refund = np.empty(count), np.zeros(count)
+    distance, least_change = np.empty(count), np.empty(count)
+    refunded = np.empty(count, np.int64)
+    cheapest = _assign(parent, length, is_medoid, nearest, loss)
+    settled, visits = True, 0
+    for newcomer in range(count):
+        # One edge down, only the nodes below that edge can come closer.
+        bound = least_change[parent[newcomer]] if newcomer else -1.0
+        bound -= size[newcomer] * length[newcomer]
+        least_change[newcomer] = 0.0 if is_medoid[newcomer] else bound
+        if least_change[newcomer] >= 0:
+            continue
+
+        # Climb while the newcomer is among a node's two nearest, then walk down from there.
+        top, distance[newcomer] = newcomer, 0.0
+        while top and distance[top] + length[top] < nearest[parent[top]]["far"]:
+            distance[parent[top]] = distance[top] + length[top]
+            top = parent[top]
+        node, gain, rivals = top, 0.0, 0
+        while node < top + size[top]:
+            here = nearest[node]
+            if not node <= newcomer < node + size[node]:
+                distance[node] = distance[parent[node]] + length[node]
+            visits += 1
+            if distance[node] >= here["far"] and node != newcomer:
+                node += size[node]
+                continue
+            gain += max(here["near"] - distance[node], 0.0)
+            saved = here["far"] - max(distance[node], here["near"])
+            if saved > 0 and refund[here["first"]] == 0:
+                refunded[rivals] = here["first"]
+                rivals += 1
+            refund[here["first"]] += max(saved, 0.0)
+            node += 1
+
+        leaver, cost = cheapest, loss[cheapest]
+        for index in range(rivals):
+            medoid = refunded[index]
+            if loss[medoid] - refund[medoid] < cost:
+                leaver, cost = medoid, loss[medoid] - refund[medoid]
+            refund[medoid] = 0.0
+        least_change[newcomer] = max(cost - gain, 0.0)
+        if cost < gain:
+            is_medoid[leaver], is_medoid[newcomer] = False, True
+            cheapest = _assign(parent, length, is_medoid, nearest, loss)
+            settled, visits = False, visits + 3 * count
+            if visits > VISITS_PER_CALL:
+                break
+    return settled
+
+
+@kernel
+def within_squares(parent: np.ndarray, length: np.ndarray, cluster: np.ndarray) -> float:
+    """The within-cluster sum of squares of the distance matrix's rows. Clusters are connected.
+
+    Seen from outside, a cluster's distances are those from the member where the path enters, plus
+    a constant. So each member stands for all the columns that enter through it.
+    """
+    count = parent.size
+    size, columns = np.ones(count), np.ones(count)
+    # Over a node's own cluster: the members, and the sums of their distances and of the squares.
+    members, sums, squares = np.ones(count), np.zeros(count), np.zeros(count)
+    for node in range(count - 1, 0, -1):
+        above, edge = parent[node], length[node]
+        size[above] += size[node]
+        if cluster[node] == cluster[above]:
+            members[above] += members[node]
+            sums[above] += sums[node] + edge * members[node]
+            squares[above] += squares[node] + edge * (2 * sums[node] + edge * members[node])
+        else:
+            columns[above] += size[node]
+            columns[node] += count - size[node]
+    total = 0.0
+    for node in range(count):
+        above, edge = parent[node], length[node]
+        if node and cluster[node] == cluster[above]:
+            outer_members = members[above] - members[node]
+            outer_sum = sums[above] - sums[node] - edge * members[node]
+            squares[node] = squares[above] + 2 * edge * (outer_sum - sums[node])
+            squares[node] += edge * edge * (outer_members - members[node])
+            sums[node] += outer_sum + edge * outer_members
+            members[node] = members[above]
+        total += columns[node] * (squares[node] - sums[node] ** 2 / members[node])
+    return total

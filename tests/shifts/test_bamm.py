@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+from shifts_support import (
+    ancestor,
+    bamm_log_likelihood,
+    node_ages,
+    plain_bamm_log_likelihood,
+    reference_tree,
+    scaled,
+    table,
+)
+
+import simstudy as ss
+from simstudy.core.threads import thread_limit
+from simstudy.shifts import UnreliableResultWarning, bamm_chain
+from simstudy.shifts.bamm_chain import Chain
+from simstudy.shifts.bamm_likelihood import new_state
+from simstudy.shifts.bamm_proposals import new_prior
+from simstudy.shifts.dated import DatedTree
+from simstudy.shifts.mixing import effective_size
+
+short_chains = pytest.mark.filterwarnings("ignore:BAMM has not mixed")
+
+
+def test_log_likelihoods_are_bamms():
+    for row in table("bamm_loglik").itertuples():
+        tree = reference_tree(row.tree)
+        regimes = [(0, tree.heights.max(), row.lambda0, row.z, row.mu)]
+        for graft in table("truth").query("tree == @row.tree").head(row.n_shifts).itertuples():
+            node = ancestor(tree, graft)
+            age = node_ages(tree)[node] + tree.length[node] / 2
+            regimes.append((node, age, graft.rate, 0, 0.01))
+        assert bamm_log_likelihood(tree, regimes) == pytest.approx(row.loglik, abs=1e-6)
+
+
+@pytest.mark.parametrize("sampling", [1.0, 0.35])
+def test_log_likelihood_with_nested_shifts_and_several_on_one_edge(sampling):
+    tree, rng = reference_tree("s04"), np.random.default_rng(1)
+    ages = node_ages(tree)
+    for _ in range(20):
+        nodes = [0, *rng.integers(1, 12, 4), *rng.integers(1, tree.n_nodes, 3)]
+        regimes = [
+            (node, ages[node] + rng.random() * tree.length[node], *rates)
+            for node, rates in zip(nodes, rng.uniform([0.1, -0.1, 0], [1, 0.1, 0.2], (8, 3)))
+        ]
+        plain = plain_bamm_log_likelihood(tree, regimes, sampling)
+        assert bamm_log_likelihood(tree, regimes, sampling) == pytest.approx(plain, abs=1e-7)
+
+
+def test_near_certain_extinction_has_no_likelihood():
+    tree = reference_tree("s01")
+    assert bamm_log_likelihood(tree, [(0, tree.heights.max(), 0.1, 0, 0.9)]) == -np.inf
+
+
+@pytest.mark.parametrize("time_varying", [False, True])
+def test_partial_updates_keep_the_likelihood_of_a_fresh_computation(time_varying):
+    tree = DatedTree.of(reference_tree("s07"))
+    prior = new_prior(tree, 0.8, time_varying, expected_shifts=50)
+    chain = Chain(tree, prior, 0.8, 0.02, False, np.random.default_rng(1))
+    most = 0
+    for _ in range(100):
+        chain.advance(300, sampled=range(0, 30_000, 1000))
+        fresh, log_likelihood = new_state(tree, chain.state.regimes, 0.8, 0.02)
+        assert chain.log_likelihood == pytest.approx(log_likelihood, abs=1e-8)
+        assert np.array_equal(chain.state.edges, fresh.edges)
+        most = max(most, np.count_nonzero(chain.state.regimes["node"] > 0))
+    assert most >= 5
+
+
+@pytest.mark.parametrize(("time_varying", "expected"), [(False, 1), (True, 3)])
+def test_without_the_likelihood_it_returns_its_prior(time_varying, expected):
+    tree = ss.simulate(ss.Yule(speciation=0.2, tips=12), seed=1)[0]
+    options = {"time_varying": time_varying, "expected_shifts": expected, "generations": 400_000}
+    prior = ss.detect_shifts(tree, "bamm", prior_only=True, **options).evidence
+    odds = expected / (1 + expected)
+    np.testing.assert_allclose(prior.posterior[:5], (1 - odds) * odds ** np.arange(5), atol=0.02)
+    # The count on an edge is geometric too, with a mean in proportion to the edge's length.
+    mean = expected * tree.length[1:] / tree.length[1:].sum()
+    np.testing.assert_allclose(prior.shift_probability[1:], mean / (1 + mean), atol=0.02)
+    mean_rate = 5 * np.log(12 / 2) / tree.heights.max()
+    assert prior.speciation.mean() == pytest.approx(mean_rate, rel=0.06)
+    assert prior.extinction.mean() == pytest.approx(mean_rate, rel=0.06)
+
+
+@pytest.mark.parametrize("variant", ["constant", "timevar"])
+def test_posterior_is_bamms_on_a_tree_with_one_shift(variant):
+    tree = reference_tree("s05")
+    found = ss.detect_shifts(tree, "bamm", time_varying=variant == "timevar", generations=150_000)
+    peer = table("bamm_summary").query("tree == 's05' and variant == @variant")
+    assert found.n_shifts == 1 and found.evidence.mixed and not found.warning
+    assert found.evidence.mean_shifts == pytest.approx(peer.mean_shifts.mean(), abs=0.1)
+    speciation = np.average(found.evidence.speciation, weights=tree.length)
+    assert speciation == pytest.approx(peer.mean_lambda.mean(), rel=0.03)
+    assert np.mean(found.regime == ss.detect_shifts(tree, "medusa").regime) > 0.85
+
+
+def test_it_says_when_it_has_not_mixed():
+    with pytest.warns(UnreliableResultWarning, match="has not mixed.*Raise `generations`"):
+        found = ss.detect_shifts(reference_tree("s11"), "bamm", generations=1000)
+    assert not found.evidence.mixed and "effective sample size" in found.warning
+
+
+@short_chains
+def test_the_seed_alone_fixes_the_result(monkeypatch):
+    def run(seed):
+        return ss.detect_shifts(reference_tree("s04"), "bamm", generations=9000, seed=seed).evidence
+
+    first = run(1)
+    assert not first.identical(run(2))
+    assert not np.array_equal(*first.trace_log_likelihood)
+    monkeypatch.setattr(bamm_chain, "PIECES_PER_CALL", 100_000)
+    with thread_limit(1):
+        assert first.identical(run(1))
+
+
+@short_chains
+def test_the_unit_of_time_changes_only_the_rates():
+    tree = reference_tree("s04")
+    trees = tree, scaled(tree, 1024)
+    found, other = (ss.detect_shifts(each, "bamm", generations=5000).evidence for each in trees)
+    assert found.posterior.identical(other.posterior)
+    np.testing.assert_allclose(other.speciation * 1024, found.speciation)
+
+
+@pytest.mark.parametrize("correlation", [0, 0.5, 0.95])
+def test_effective_size_of_an_autoregression(correlation):
+    noise = np.random.default_rng(1).normal(size=(2, 50_000))
+    exact = noise.size * (1 - correlation) / (1 + correlation)
+    assert effective_size(lfilter([1], [1, -correlation], noise)) == pytest.approx(exact, rel=0.15)
+
+
+def test_chains_that_disagree_or_drift_are_worth_little():
+    noise = np.random.default_rng(1).normal(size=(2, 2000))
+    assert effective_size(noise + np.array([[0], [3]])) < 20
+    assert effective_size(noise[:1] + np.linspace(0, 5, 2000)) < 20

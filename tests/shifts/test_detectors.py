@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+from shifts_support import reference_tree
+
+import simstudy as ss
+from simstudy.core.errors import InputError, LimitError
+from simstudy.shifts import DETECTORS, Shifts
+from simstudy.shifts.resolution import resolve
+from support import caterpillar
+
+pytestmark = pytest.mark.filterwarnings("ignore:BAMM has not mixed")
+QUICK = {"eigengap": {"random_trees": 5}, "medusa": {}, "bamm": {"generations": 2000}}
+each_method = pytest.mark.parametrize("method", DETECTORS)
+AWKWARD = {
+    "three tips": "((a:1,b:1):1,c:2);",
+    "star": "(a:1,b:1,c:1,d:1,e:1);",
+    "polytomies": "((a:1,b:1,c:1,d:1):2,(e:2,(f:1,g:1):1,h:2):1,i:3);",
+    "single children": "((((a:1):1,b:2):1,((c:1,d:1):1):1):5):2;",
+    "zero lengths": "(((a:0,b:0):0,c:0):2,((d:1,e:1):0,f:1):1);",
+    "rounded": "(((a:1.0001,b:0.9999):-0.0001,c:1):1,d:2);",
+}
+
+
+def detect(tree, method, **options):
+    return ss.detect_shifts(tree, method, **QUICK[method] | options)
+
+
+@each_method
+@pytest.mark.parametrize("newick", AWKWARD.values(), ids=AWKWARD)
+def test_every_method_gives_the_one_result_type(method, newick):
+    tree = ss.Tree.from_newick(newick)
+    found = detect(tree, method)
+    assert found.method == method and type(found.n_shifts) is int
+    assert found.regime.shape == (tree.n_nodes,)
+    assert found.regime[0] == 0 and found.regime.max() <= found.n_shifts
+    for values in found.evidence.values():
+        assert values.long_name and (values.dtype.kind != "f" or np.isfinite(values).all())
+
+
+@each_method
+def test_evidence_can_be_saved(method, tmp_path):
+    detect(reference_tree("s04"), method).evidence.to_netcdf(tmp_path / "evidence.nc")
+    assert (tmp_path / "evidence.nc").stat().st_size
+
+
+def test_resolution_makes_ladders_and_skips_single_children():
+    found = resolve(ss.Tree.from_newick("((a:1,b:1,c:1):2,(d:1):2);"))
+    assert found.parent.tolist() == [-1, 0, 1, 1, 3, 3, 0]
+    assert found.height.tolist() == [0, 2, 3, 2, 3, 3, 3]
+    assert found.image.tolist() == [0, 1, 2, 4, 5, 6, 6]
+    assert found.source.tolist() == [0, 1, 2, -1, 3, 4, 6]
+
+
+def test_a_polytomy_counts_as_simultaneous_births():
+    fit = ss.detect_shifts(ss.Tree.from_newick(AWKWARD["polytomies"]), max_shifts=0).evidence
+    assert fit.speciation.item() == pytest.approx((9 - 2) / 17)
+
+
+@pytest.mark.parametrize("method", ["medusa", "bamm"])
+def test_a_tree_that_is_not_ultrametric_is_refused_with_the_deviation(method):
+    with pytest.raises(InputError, match=r"ultrametric.*differ by 0\.5, which is 25% "):
+        detect(ss.Tree.from_newick("((a:1,b:0.5):1,c:2);"), method)
+    with pytest.raises(InputError, match="needs branch lengths"):
+        detect(ss.Tree.from_newick("((a,b),(c,d));"), method)
+
+
+@each_method
+@pytest.mark.parametrize(
+    ("newick", "message"),
+    [
+        ("(a:1,b:1);", "3 tips or more"),
+        ("((a:0,b:0):0,c:0);", "all zero"),
+        ("((a:2,b:2):-1,c:1);", "negative branch lengths"),
+    ],
+)
+def test_unusable_trees_are_refused(method, newick, message):
+    with pytest.raises(InputError, match=message):
+        detect(ss.Tree.from_newick(newick), method)
+
+
+@each_method
+def test_a_tree_past_the_limit_is_refused(method):
+    tips = DETECTORS[method].limit.most + 1
+    with pytest.raises(LimitError):
+        detect(ss.Tree(np.append(-1, np.zeros(tips)), np.ones(tips + 1)), method)
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "message"),
+    [
+        ("medussa", {}, "Did you mean 'medusa'"),
+        ("medusa", {"modle": "bd"}, "Did you mean 'model'"),
+        ("medusa", {"model": "mixed"}, "yule, bd"),
+        ("medusa", {"sampling": 0}, "sampling=0"),
+        ("bamm", {"sampling": 1.5}, "sampling=1.5"),
+        ("bamm", {"generations": 3}, "Raise `generations`"),
+        ("bamm", {"generations": 10**9, "thinning": 1}, "Raise `thinning`"),
+        ("bamm", {"seed": -1}, "seed=-1"),
+        ("eigengap", {"modes": 100}, "modes=100"),
+        ("eigengap", {"share": 95}, "share=95"),
+    ],
+)
+def test_bad_options_are_named(method, options, message):
+    with pytest.raises(InputError, match=message):
+        ss.detect_shifts(caterpillar(10), method, **options)
+
+
+def test_a_forest_must_hold_one_tree():
+    assert ss.detect_shifts([reference_tree("s04")]).n_shifts == 1
+    with pytest.raises(InputError, match="one tree, not 2"):
+        ss.detect_shifts([caterpillar(5)] * 2)
+
+
+def test_a_users_function_returns_a_count_or_a_result():
+    def long_edges(tree, above):
+        return np.sum(tree.length > above)
+
+    def guess(tree, rng):
+        return Shifts(1, rng.integers(2, size=tree.n_nodes), {"score": 0.5})
+
+    tree = caterpillar(10)
+    counted = ss.detect_shifts(tree, long_edges, above=6)
+    assert (counted.n_shifts, counted.regime, counted.method) == (3, None, "long_edges")
+    first, again, other = (ss.detect_shifts(tree, guess, seed=seed) for seed in (1, 1, 2))
+    assert first.regime.tolist() == again.regime.tolist() != other.regime.tolist()
+    assert first.evidence.score == 0.5
+    with pytest.raises(InputError, match=r"long_edges cannot be called.*'above'"):
+        ss.detect_shifts(tree, long_edges)
+
+
+@pytest.mark.parametrize("result", [1.5, -1, None, "two", Shifts(1, [0, 1])])
+def test_a_users_bad_result_is_refused(result):
+    def broken(tree):
+        return result
+
+    with pytest.raises(InputError, match="broken"):
+        ss.detect_shifts(caterpillar(10), broken)
