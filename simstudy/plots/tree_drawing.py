@@ -92,7 +92,7 @@ def _edge_lines(tree: Tree, positions: NodePositions, looks: np.ndarray) -> Line
     elbows[:, :3, 1] = np.column_stack([y[parent], y[1:], y[1:]])
     order = np.lexsort(looks[1:].T)
     ordered = looks[1:][order]
-    starts = np.diff(ordered, axis=0, prepend=np.nan).any(axis=1)
+    starts = np.count_nonzero(np.diff(ordered, axis=0, prepend=np.nan), axis=1) > 0
     starts[::EDGES_PER_PATH] = True
     paths = np.split(elbows[order].reshape(-1, 2), 4 * np.flatnonzero(starts))[1:]
     return LineCollection(

@@ -1,0 +1,77 @@
+"""The figure of the modes and regimes of one tree."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from simstudy.plots.style import COLORS, GREY, PAGE_WIDTH, letter_panels
+from simstudy.plots.tree_drawing import draw_tree
+from simstudy.trees.tree import Tree
+
+# Regimes beyond these share one pale colour. The palette's yellow is too faint for thin lines.
+REGIME_COLORS = COLORS[:-1]
+OTHER_COLOR = "#bbbbbb"
+MOST_LABELLED_TIPS = 100
+
+
+def modes_figure(tree: Tree, found: xr.Dataset, title: str, caption: str) -> Figure:
+    """Eigenvalues, BIC ratios and profiles in a column, beside the coloured tree."""
+    figure = Figure(figsize=(PAGE_WIDTH, 7.6))
+    axes = figure.subplot_mosaic([["gap", "tree"], ["test", "tree"], ["profiles", "tree"]])
+    ranked_eigenvalues(axes["gap"], found)
+    bic_ratios(axes["test"], found)
+    colors = regime_profiles(axes["profiles"], found)
+    edge_colors = [colors.get(group, OTHER_COLOR) for group in found.group.values[: tree.n_nodes]]
+    draw_tree(axes["tree"], tree, edge_colors, tip_labels=tree.n_tips <= MOST_LABELLED_TIPS)
+    axes["tree"].set_title(caption)
+    letter_panels(axes["gap"], axes["test"], axes["profiles"], axes["tree"])
+    figure.suptitle(title)
+    return figure
+
+
+def ranked_eigenvalues(axes: Axes, found: xr.Dataset) -> None:
+    """On a logarithmic axis of rank, which keeps the first few apart."""
+    values, gap = found.eigenvalue.dropna("rank"), int(found.eigengap)
+    axes.plot(
+        values["rank"], values, ".", color="black", markersize=3, rasterized=values.size > 5000
+    )
+    axes.axhspan(*values.sel(rank=slice(gap, None)).values[:2], color=GREY, alpha=0.25, linewidth=0)
+    axes.axvline(np.sqrt(gap * (gap + 1)), color=GREY, linestyle="--", linewidth=0.8)
+    axes.set(xscale="log", xlabel="Rank", ylabel="Eigenvalue")
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.xaxis.set_minor_formatter("")
+    axes.set_title(f"Largest gap after rank {gap:,}")
+
+
+def bic_ratios(axes: Axes, found: xr.Dataset) -> None:
+    ratios, needed = found.bic_ratio.values, float(found.least_ratio)
+    bins = np.linspace(0, 1.1 * max(ratios.max(), needed), 60)
+    axes.hist(ratios, bins.tolist(), color=GREY)
+    axes.axvline(needed, color="black", linestyle="--", linewidth=0.8)
+    axes.set(xlabel="BIC of a random tree / BIC of the tree", ylabel="Random trees")
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    reached, least = float(found.support), float(found.least_support)
+    axes.set_title(f"{reached:.0%} reach {needed:g}; the test needs {least:.0%}")
+
+
+def regime_profiles(axes: Axes, found: xr.Dataset) -> dict[int, str]:
+    """Draw the profiles of the largest groups of edges, and return those groups' colours."""
+    edges = found.group_edges.dropna("profiled")
+    largest = np.sort(np.argsort(-edges.values, kind="stable")[: len(REGIME_COLORS)])
+    colors = {}
+    for position, shade in zip(largest, REGIME_COLORS):
+        one = found.isel(profiled=position)
+        group, count = int(one.profiled_group), int(one.group_edges)
+        colors[group] = shade
+        label = f"#{group} ({count:,} edge{'s' * (count != 1)})"
+        axes.plot(one.log_eigenvalue, one.profile, color=shade, label=label)
+    if (others := np.unique(found.group.dropna("node")[1:]).size - len(colors)) > 0:
+        axes.plot([], [], color=OTHER_COLOR, label=f"{others:,} others")
+    axes.set(xlabel="ln eigenvalue", ylabel="Density")
+    # Room for the legend above the curves.
+    rows = -(-len(axes.lines) // 2)
+    axes.set_ylim(0, axes.get_ylim()[1] / (0.95 - 0.1 * rows))
+    axes.legend(loc="upper center", ncols=2, handlelength=1, borderaxespad=0, fontsize="small")
+    return colors
