@@ -1,31 +1,28 @@
-"""Spectra of trees by counting eigenvalues, their density profiles, and summaries of both."""
+"""Spectra of a tree's distance Laplacian, adjacency matrix and Laplacian, without the matrices."""
 
+from simstudy.spectra.batch import Spectra, reusing_spectra, solve_spectra
+from simstudy.spectra.density import on_common_grid, own_profiles, profiles
 from simstudy.spectra.graph import (
     eigenvector_centrality,
     graph_extremes,
     max_eigenvector_centrality,
 )
-from simstudy.spectra.log_spectra import LogSpectra, log_spectra
-from simstudy.spectra.profile import profiles, profiles_of
-from simstudy.spectra.solving import (
-    adjacency_spectrum,
-    eigenvalues,
-    laplacian_spectrum,
-    reusing_spectra,
-)
-from simstudy.spectra.summary import summaries
+from simstudy.spectra.summary import SUMMARIES, summaries
+from simstudy.spectra.whole import adjacency_spectrum, eigenvalues, laplacian_spectrum
 
 __all__ = [
-    "LogSpectra",
+    "SUMMARIES",
+    "Spectra",
     "adjacency_spectrum",
     "eigenvalues",
     "eigenvector_centrality",
     "graph_extremes",
     "laplacian_spectrum",
-    "log_spectra",
     "max_eigenvector_centrality",
+    "on_common_grid",
+    "own_profiles",
     "profiles",
-    "profiles_of",
     "reusing_spectra",
+    "solve_spectra",
     "summaries",
 ]

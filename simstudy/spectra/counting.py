@@ -103,7 +103,8 @@ def build_matrix(parent: np.ndarray, length: np.ndarray, kind: int) -> Matrix:
     for node in range(1, nodes):
         unit = max(unit, abs(length[node]))
         signed |= length[node] < 0
-    unit = unit if unit > 0 else 1.0
+    flat = unit == 0
+    unit = 1.0 if flat else unit
     weight = np.zeros(nodes)
     for node in range(1, nodes):
         weight[step[node]] = length[node] / unit
@@ -134,7 +135,7 @@ def build_matrix(parent: np.ndarray, length: np.ndarray, kind: int) -> Matrix:
 
     # Gershgorin's bounds, with a margin that also keeps bisection off round numbers.
     highest = 1.0137 * (imbalance if kind == NORMALIZED else 1 if kind == ADJACENCY else 2)
-    highest = highest if highest < np.inf else np.nan
+    highest = highest if highest < np.inf and (kind > NORMALIZED or not flat) else np.nan
     lowest = -highest if signed or kind == ADJACENCY else 0.0
     unit = 1.0 if kind == NORMALIZED else unit * scale
     count = nodes - 1 if kind <= NORMALIZED else nodes

@@ -1,164 +1,224 @@
-"""Gaussian kernel densities of one tree's log eigenvalues, which ascend and carry counts."""
+"""Spectral density profiles: Gaussian kernel estimates of the density of ln(eigenvalue)."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from simstudy.core import limits
 from simstudy.core.jit import kernel
+from simstudy.spectra.batch import solve_spectra
+from simstudy.spectra.blocks import map_blocks
+from simstudy.spectra.smoothing import REACH, bell, first_above
+from simstudy.trees.forest import Trees
 
-# Further than this many bandwidths, an eigenvalue adds nothing.
-REACH = 6.5
-# Peakedness is read on RPANDA's grid: this many points, to 3 bandwidths beyond the data.
-PEAK_POINTS = 4096
-# Eigenvalues are good to this share, so a smaller spread is round-off.
-ROUND_OFF = 1e-9
+if TYPE_CHECKING:
+    import xarray as xr
 
-
-@kernel
-def central_moments(values: np.ndarray, counts: np.ndarray) -> tuple[float, float, float, float]:
-    """The number of values, and their second, third and fourth central moments."""
-    total = mean = second = third = fourth = 0.0
-    for at in range(values.size):
-        total += counts[at]
-        mean += counts[at] * values[at]
-    for at in range(values.size):
-        offset = values[at] - mean / total
-        square = counts[at] * offset * offset
-        second += square
-        third += square * offset
-        fourth += square * offset * offset
-    return total, second / total, third / total, fourth / total
+FEWEST_POINTS, MOST_POINTS, MOST_UNEVEN_POINTS = 512, 8192, 2048
+POINTS_PER_BANDWIDTH = 4
+# The grid runs this many bandwidths past the outermost eigenvalues.
+MARGIN = 5.0
+COMPONENTS = 256
+COST_PER_KERNEL = 1000
 
 
-@kernel
-def _quantile(values: np.ndarray, counts: np.ndarray, rank: float) -> float:
-    """The value at a fractional rank, by linear interpolation."""
-    at, passed = 0, counts[0]
-    while passed <= rank:
-        at += 1
-        passed += counts[at]
-    beyond = rank - (passed - 1)
-    return values[at] + beyond * (values[at + 1] - values[at]) if beyond > 0 else values[at]
+def profiles(
+    trees: Trees, normalized: bool = False, bandwidth: float | None = None
+) -> "xr.DataArray":
+    """Each tree's spectral density profile, along `tree` and one common grid `log_eigenvalue`.
 
+    Every profile integrates to 1 by the trapezoid rule. That of a tree which has none is NaN, and
+    the coordinate `reason` says why. The grid of normalised profiles may be finer near 0.
 
-@kernel
-def silverman(logs: np.ndarray, counts: np.ndarray, normalized: bool) -> float:
-    """Silverman's rule of thumb, or NaN if the values do not vary."""
-    total, variance, _, _ = central_moments(logs, counts)
-    # Normalised eigenvalues are solved for their excess over 1, so their logs are that much finer.
-    noise = ROUND_OFF * (max(logs[-1], -logs[0]) if normalized else 1.0)
-    if not logs[-1] - logs[0] > noise:
-        return np.nan
-    spread = math.sqrt(variance * total / (total - 1))
-    upper = _quantile(logs, counts, 0.75 * (total - 1))
-    quartile_range = upper - _quantile(logs, counts, 0.25 * (total - 1))
-    if quartile_range > ROUND_OFF * (abs(upper) + ROUND_OFF if normalized else 1.0):
-        spread = min(spread, quartile_range / 1.34)
-    return 0.9 * spread * total**-0.2
-
-
-@kernel
-def _first_above(logs: np.ndarray, bound: float) -> int:
-    low, high = 0, logs.size
-    while low < high:
-        middle = (low + high) // 2
-        if logs[middle] <= bound:
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
-@kernel
-def _kernel_sum(logs: np.ndarray, counts: np.ndarray, bandwidth: float, x: float) -> float:
-    """The density at x, times the number of values and the Gaussian's normaliser."""
-    total, scale = 0.0, -0.5 / bandwidth**2
-    for at in range(_first_above(logs, x - REACH * bandwidth), logs.size):
-        if logs[at] > x + REACH * bandwidth:
-            break
-        total += counts[at] * math.exp(scale * (logs[at] - x) ** 2)
-    return total
-
-
-@kernel
-def add_density(
-    logs: np.ndarray,
-    counts: np.ndarray,
-    bandwidth: float,
-    start: float,
-    step: float,
-    out: np.ndarray,
-) -> None:
-    """Add the density at `start + i * step` to `out[i]`."""
-    height = 1 / (counts.sum() * bandwidth * math.sqrt(2 * math.pi))
-    pace = step / bandwidth
-    decay = math.exp(-pace * pace)
-    for at in range(logs.size):
-        place = (logs[at] - start) / step
-        first = max(math.ceil(place - REACH / pace), 0)
-        # Along an even grid, a Gaussian's successive ratios form a geometric series.
-        offset = (first - place) * pace
-        value = height * counts[at] * math.exp(-0.5 * offset * offset)
-        ratio = math.exp(-pace * (offset + 0.5 * pace))
-        for point in range(first, min(math.floor(place + REACH / pace) + 1, out.size)):
-            out[point] += value
-            value *= ratio
-            ratio *= decay
-
-
-@kernel
-def peak(
-    logs: np.ndarray, counts: np.ndarray, bandwidth: float, start: float, step: float
-) -> tuple[float, float]:
-    """The highest `_kernel_sum` on the grid `start + i * step`, and where it lies.
-
-    A sweep in strides of half a bandwidth finds every summit, and those that could win are climbed.
+    Args:
+        normalized: use the normalised Laplacian.
+        bandwidth: the standard deviation of the kernel. By default the paper's 0.1, or for the
+            much narrower normalised spectrum each tree's own rule of thumb.
     """
-    stride = max(int(0.5 * bandwidth / step), 1)
-    best = where = before = current = 0.0
-    point = 0
-    while start + (point - stride) * step <= logs[-1] + bandwidth + step:
-        x = start + point * step
-        after = _kernel_sum(logs, counts, bandwidth, x)
-        if current >= max(before, after) and current > 0.95 * best:
-            summit, height, move = point - stride, current, stride
-            while move > 1:
-                move = (move + 1) // 2
-                for trial in (summit - move, summit + move):
-                    value = _kernel_sum(logs, counts, bandwidth, start + trial * step)
-                    if value > height:
-                        summit, height = trial, value
-            if height > best * (1 + ROUND_OFF):
-                best, where = height, start + summit * step
-        before, current = current, after
-        point += stride
-        following = _first_above(logs, x)
-        if after == 0 and following < logs.size:
-            point = max(point, int((logs[following] - REACH * bandwidth - start) / step))
-    return best, where
+    spectra = solve_spectra(trees, normalized, bandwidth)
+    widths = np.repeat(spectra.bandwidth, np.diff(spectra.offsets))
+    mixtures = spectra.offsets, spectra.logs, widths, spectra.weights
+    return _on_grid(*mixtures, spectra.bandwidth, spectra.reason, spectra.normalized)
+
+
+def own_profiles(
+    trees: Trees, normalized: bool = False, bandwidth: float | None = None
+) -> "xr.Dataset":
+    """The profiles in a form that is of one size, and in which no tree depends on another.
+
+    Each is a mixture of Gaussians along `component`: one per eigenvalue if there are few enough,
+    or else one per run of close eigenvalues. Join such datasets along `tree` and pass them to
+    `on_common_grid`. Every name starts with `profile_`, so they can sit beside statistics.
+    """
+    import xarray as xr
+
+    spectra = solve_spectra(trees, normalized, bandwidth)
+    count = spectra.bandwidth.size
+    centre, (spread, weight) = np.zeros((count, COMPONENTS)), np.zeros((2, count, COMPONENTS), "f4")
+    arrays = spectra.offsets, spectra.logs, spectra.weights, centre, spread, weight
+    cost = np.diff(spectra.offsets) * COST_PER_KERNEL
+    map_blocks(lambda first, last: _condense(*arrays, first, last), cost, "Profiles")
+    return xr.Dataset(
+        {
+            "profile_centre": (("tree", "component"), centre),
+            "profile_spread": (("tree", "component"), spread),
+            "profile_weight": (("tree", "component"), weight),
+            "profile_bandwidth": ("tree", spectra.bandwidth),
+            "profile_normalized": ("tree", np.full(count, spectra.normalized)),
+            "profile_reason": ("tree", spectra.reason),
+        }
+    )
+
+
+def on_common_grid(own: "xr.Dataset") -> "xr.DataArray":
+    """Turn the variables of `own_profiles` into what `profiles` gives for the same trees."""
+    centre, spread, weight = (
+        own[f"profile_{name}"].transpose("tree", "component").to_numpy().astype(float)
+        for name in ("centre", "spread", "weight")
+    )
+    bandwidth = own["profile_bandwidth"].to_numpy()
+    offsets = np.arange(bandwidth.size + 1) * centre.shape[1]
+    widths = np.hypot(spread, bandwidth[:, None])
+    mixtures = offsets, centre.ravel(), widths.ravel(), weight.ravel()
+    reason, normalized = own["profile_reason"].to_numpy(), bool(own["profile_normalized"].all())
+    density = _on_grid(*mixtures, bandwidth, reason, normalized)
+    return density.assign_coords(tree=own["tree"].to_numpy())
+
+
+def _on_grid(
+    offsets: np.ndarray,
+    centres: np.ndarray,
+    widths: np.ndarray,
+    weights: np.ndarray,
+    bandwidth: np.ndarray,
+    reason: np.ndarray,
+    normalized: bool,
+) -> "xr.DataArray":
+    import xarray as xr
+
+    used = (weights > 0) & (widths > 0)
+    grid = np.linspace(0, 1, FEWEST_POINTS)
+    if used.any():
+        low = np.min(centres - MARGIN * widths, where=used, initial=np.inf)
+        high = np.max(centres + MARGIN * widths, where=used, initial=-np.inf)
+        grid = _grid(low, high, np.nanmin(bandwidth) / POINTS_PER_BANDWIDTH, normalized)
+    limits.PROFILE_CELLS.check(bandwidth.size * grid.size, "The profiles would hold")
+    density = np.empty((bandwidth.size, grid.size))
+    # Each point's weight in the trapezoid rule.
+    cells = np.gradient(grid)
+    cells[[0, -1]] /= 2
+    arrays = offsets, centres, widths, weights, grid, cells, density
+    cost = np.diff(offsets) * COST_PER_KERNEL
+    map_blocks(lambda first, last: _draw(*arrays, first, last), cost, "Profiles")
+    coordinates = {
+        "tree": np.arange(bandwidth.size),
+        "log_eigenvalue": ("log_eigenvalue", grid, {"long_name": "ln(eigenvalue)"}),
+        "bandwidth": ("tree", bandwidth),
+        "reason": ("tree", reason),
+    }
+    spectrum = "normalized" if normalized else "standard"
+    attributes = {"long_name": "spectral density", "spectrum": spectrum}
+    return xr.DataArray(density, coordinates, ("tree", "log_eigenvalue"), "profile", attributes)
+
+
+def _grid(low: float, high: float, step: float, normalized: bool) -> np.ndarray:
+    """Points from `low` to `high`, no more than `step` apart if that does not take too many."""
+    points = max(math.ceil((high - low) / step) + 1, FEWEST_POINTS)
+    if points <= MOST_UNEVEN_POINTS or not normalized:
+        return np.linspace(low, high, min(points, MOST_POINTS))
+    # Normalised spectra crowd towards 0, the more so the narrower their kernels. A sinh has even
+    # steps within `core` of 0, and beyond it steps that grow in proportion.
+    core = step
+    for _ in range(20):
+        core = step * MOST_UNEVEN_POINTS / (math.asinh(high / core) - math.asinh(low / core))
+    ends = math.asinh(low / core), math.asinh(high / core)
+    return core * np.sinh(np.linspace(*ends, MOST_UNEVEN_POINTS))
+
+
+@kernel(fastmath={"contract", "reassoc", "nsz"})
+def _add_kernel(
+    centre: float, width: float, weight: float, grid: np.ndarray, cells: np.ndarray, row: np.ndarray
+) -> None:
+    """Add a Gaussian whose area by the trapezoid rule is `weight`."""
+    # A kernel that could fall between two points is widened to meet them.
+    width = max(width, cells[max(min(first_above(grid, centre), grid.size - 2), 1)])
+    near = slice(
+        first_above(grid, centre - REACH * width), first_above(grid, centre + REACH * width)
+    )
+    grid, cells, row = grid[near], cells[near], row[near]
+    area, inverse = 0.0, 1 / width
+    for point in range(grid.size):
+        area += cells[point] * bell((grid[point] - centre) * inverse)
+    height = weight / area
+    for point in range(grid.size):
+        row[point] += height * bell((grid[point] - centre) * inverse)
 
 
 @kernel
-def peak_grid(logs: np.ndarray, bandwidth: float) -> tuple[float, float]:
-    """The start and step of the grid on which peakedness is read."""
-    return logs[0] - 3 * bandwidth, (logs[-1] - logs[0] + 6 * bandwidth) / (PEAK_POINTS - 1)
+def _draw(
+    offsets: np.ndarray,
+    centres: np.ndarray,
+    widths: np.ndarray,
+    weights: np.ndarray,
+    grid: np.ndarray,
+    cells: np.ndarray,
+    density: np.ndarray,
+    first: int,
+    last: int,
+) -> None:
+    for tree in range(first, last):
+        row, total = density[tree], 0.0
+        for point in range(grid.size):
+            row[point] = 0
+        for index in range(offsets[tree], offsets[tree + 1]):
+            if weights[index] > 0 and widths[index] > 0:
+                _add_kernel(centres[index], widths[index], weights[index], grid, cells, row)
+                total += weights[index]
+        # With nothing drawn this is 0 / 0, so NaN.
+        for point in range(grid.size):
+            row[point] /= total
 
 
 @kernel
-def peakedness(logs: np.ndarray, counts: np.ndarray, bandwidth: float) -> float:
-    """The greatest height of the density on its grid, once scaled to an area of 1 there."""
-    start, step = peak_grid(logs, bandwidth)
-    if step > bandwidth / 4:
-        density = np.zeros(PEAK_POINTS)
-        add_density(logs, counts, bandwidth, start, step, density)
-        return density.max() / (step * (density.sum() - (density[0] + density[-1]) / 2))
-    # On so fine a grid, the trapezoid rule gives the area between its ends.
-    area = 0.0
-    for at in range(logs.size):
-        inside = 1.0
-        for gap in (logs[at] - logs[0], logs[-1] - logs[at]):
-            if gap < 3 * bandwidth:
-                inside -= 0.5 * math.erfc((gap / bandwidth + 3) / math.sqrt(2))
-        area += counts[at] * inside
-    height, _ = peak(logs, counts, bandwidth, start, step)
-    return height / (area * bandwidth * math.sqrt(2 * math.pi))
+def _cut_runs(logs: np.ndarray, weights: np.ndarray, most: float, stops: np.ndarray) -> int:
+    """Cut `logs` into runs whose weight times width is at most `most`. Return how many it takes."""
+    runs, start, weight = 0, 0, 0.0
+    for index in range(logs.size):
+        weight += weights[index]
+        if weight * (logs[index] - logs[start]) > most:
+            runs, start, weight = runs + 1, index, weights[index]
+        stops[min(runs, stops.size - 1)] = index + 1
+    return runs + 1
+
+
+@kernel
+def _condense(
+    offsets: np.ndarray,
+    all_logs: np.ndarray,
+    all_weights: np.ndarray,
+    centre: np.ndarray,
+    spread: np.ndarray,
+    weight: np.ndarray,
+    first: int,
+    last: int,
+) -> None:
+    """Replace each run of eigenvalues by its mean, standard deviation and weight."""
+    stops = np.empty(COMPONENTS, np.int64)
+    for tree in range(first, last):
+        own = slice(offsets[tree], offsets[tree + 1])
+        logs, weights = all_logs[own], all_weights[own]
+        most = 0.0
+        runs = _cut_runs(logs, weights, most, stops)
+        while runs > COMPONENTS:
+            most = max(most * max(runs / COMPONENTS, 1.1), 1e-9 * (logs[-1] - logs[0]))
+            runs = _cut_runs(logs, weights, most, stops)
+        for run in range(runs):
+            start = stops[run - 1] if run else 0
+            total = shift = square = 0.0
+            for index in range(start, stops[run]):
+                total += weights[index]
+                shift += weights[index] * (logs[index] - logs[start])
+                square += weights[index] * (logs[index] - logs[start]) ** 2
+            centre[tree, run], weight[tree, run] = logs[start] + shift / total, total
+            spread[tree, run] = math.sqrt(max(square / total - (shift / total) ** 2, 0.0))

@@ -1,125 +1,149 @@
-"""Single eigenvalues, and the leading eigenvector of the adjacency matrix, in linear time."""
+"""Extreme eigenvalues and eigenvector centrality of the tree as a graph, in linear time."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from simstudy.core.errors import check_choice
 from simstudy.core.jit import kernel
+from simstudy.spectra.blocks import map_blocks
 from simstudy.spectra.counting import ADJACENCY, LAPLACIAN, build_matrix, count_below
 from simstudy.spectra.search import FLOOR, eigenvalue
-from simstudy.spectra.solving import check_one_tree, edge_weights, map_runs
-from simstudy.trees.forest import Forest
+from simstudy.spectra.whole import check_tree, edge_weights
+from simstudy.trees.forest import Forest, Trees, as_forest
 from simstudy.trees.tree import Tree
 
-KINDS = {"adjacency": int(ADJACENCY), "laplacian": int(LAPLACIAN)}
-# Products of short branches give adjacency eigenvalues as small as one likes. Below this share of
-# the largest, they count as zero.
-LEAST_ADJACENCY = 1e-10
-# The work of one search, per node, in the units of `map_runs`.
-SEARCH_WORK = 50
+MATRICES = {"adjacency": ADJACENCY, "laplacian": LAPLACIAN}
+# Ratios of short to long branches multiply into adjacency eigenvalues of any smallness. Those
+# below this share of the largest count as zero, as in treeCentrality.
+POSITIVE_SHARE = 1e-10
+COUNTS_PER_SEARCH = 500
 
 
 def graph_extremes(
-    forest: Forest,
-    matrix: str,
-    weighted: bool,
-    which: str,
+    trees: Trees, matrix: str = "adjacency", weighted: bool = True, which: str = "max"
 ) -> np.ndarray:
-    """Each tree's largest, or smallest positive, eigenvalue. NaN if it has no positive one."""
-    check_choice("matrix", matrix, KINDS)
+    """Each tree's largest ("max") or smallest positive ("min") eigenvalue.
+
+    `matrix` is "adjacency" or "laplacian". NaN marks a tree with no positive eigenvalue: a single
+    node, or all weights zero (for the Laplacian, none above zero).
+    """
+    check_choice("matrix", matrix, MATRICES)
     check_choice("which", which, ("min", "max"))
-    found = ranked_eigenvalue(forest, edge_weights(forest, weighted), KINDS[matrix], which == "max")
-    return np.where(found > 0, found, np.nan)
+    return extreme_eigenvalues(as_forest(trees), MATRICES[matrix], weighted, which == "min")
 
 
-def eigenvector_centrality(tree: Tree, weighted: bool = False) -> np.ndarray:
-    """Each node's entry, without its sign, in the adjacency matrix's leading unit eigenvector."""
-    check_one_tree(tree)
+def extreme_eigenvalues(
+    forest: Forest, kind: int, weighted: bool = True, smallest: bool = False
+) -> np.ndarray:
+    """The largest or the smallest positive eigenvalue of any kind of matrix, for each tree."""
+    arrays = forest.offsets, forest.parent, edge_weights(forest, weighted)
+    values = np.empty(len(forest))
+    map_blocks(
+        lambda first, last: _extremes(*arrays, first, last, kind, smallest, values),
+        forest.n_nodes * COUNTS_PER_SEARCH,
+        "Extreme eigenvalues",
+    )
+    return values
+
+
+def eigenvector_centrality(tree: Tree, weighted: bool = True) -> np.ndarray:
+    """Each node's absolute entry in the leading unit eigenvector of the adjacency matrix.
+
+    Parts of the tree that tie for the largest eigenvalue share the weight, as they would in power
+    iteration from equal entries. All NaN for a single node, or if every weight is zero.
+    """
+    check_tree(tree)
     return _leading_eigenvector(tree.parent, edge_weights(tree, weighted))
 
 
-def max_eigenvector_centrality(forest: Forest, weighted: bool = False) -> np.ndarray:
-    """Each tree's greatest `eigenvector_centrality`."""
-    length = edge_weights(forest, weighted)
-    return _per_tree(lambda offsets: _max_entries(offsets, forest.parent, length), forest)
-
-
-def ranked_eigenvalue(forest: Forest, length: np.ndarray, kind: int, largest: bool) -> np.ndarray:
-    """Each tree's largest eigenvalue of any kind of matrix, or else its smallest positive one."""
-    return _per_tree(
-        lambda offsets: _extremes(offsets, forest.parent, length, kind, largest), forest
+def max_eigenvector_centrality(trees: Trees, weighted: bool = True) -> np.ndarray:
+    """Each tree's largest `eigenvector_centrality`."""
+    forest = as_forest(trees)
+    arrays = forest.offsets, forest.parent, edge_weights(forest, weighted)
+    values = np.empty(len(forest))
+    map_blocks(
+        lambda first, last: _largest_entries(*arrays, first, last, values),
+        forest.n_nodes * COUNTS_PER_SEARCH,
+        "Eigenvector centrality",
     )
-
-
-def _per_tree(function: Callable[[np.ndarray], np.ndarray], forest: Forest) -> np.ndarray:
-    work = SEARCH_WORK * forest.n_nodes
-    return np.concatenate(map_runs(function, forest.offsets, work, "Extreme eigenvalues"))
+    return values
 
 
 @kernel
 def _extremes(
-    offsets: np.ndarray, parent: np.ndarray, length: np.ndarray, kind: int, largest: bool
-) -> np.ndarray:
-    found = np.empty(offsets.size - 1)
-    threshold = np.empty(1)
-    for tree in range(found.size):
+    offsets: np.ndarray,
+    parent: np.ndarray,
+    weight: np.ndarray,
+    first: int,
+    last: int,
+    kind: int,
+    smallest: bool,
+    values: np.ndarray,
+) -> None:
+    for tree in range(first, last):
         nodes = slice(offsets[tree], offsets[tree + 1])
-        matrix = build_matrix(parent[nodes], length[nodes], kind)
-        found[tree] = np.nan
-        if not (matrix.size and matrix.highest > 0):
+        matrix = build_matrix(parent[nodes], weight[nodes], kind)
+        if np.isnan(matrix.highest):
+            values[tree] = np.nan
             continue
-        rank = matrix.size - 1
-        if not largest:
-            threshold[0] = FLOOR
-            if kind == ADJACENCY:
-                threshold[0] += LEAST_ADJACENCY * eigenvalue(matrix, rank)
+        # With no negative weight, the count is sure of the Laplacian's zeros.
+        exact_zeros = kind == LAPLACIAN and matrix.lowest == 0
+        value = 0.0 if smallest and exact_zeros else eigenvalue(matrix, matrix.size - 1)
+        if smallest:
+            threshold = np.full(1, max(POSITIVE_SHARE * value, FLOOR))
             rank = int(count_below(matrix, threshold)[0][0])
-        if rank < matrix.size:
-            found[tree] = eigenvalue(matrix, rank) * matrix.unit
-    return found
+            value = eigenvalue(matrix, rank) if rank < matrix.size else 0.0
+        values[tree] = value * matrix.unit if value > 0 or kind < ADJACENCY else np.nan
 
 
 @kernel
-def _leading_eigenvector(parent: np.ndarray, length: np.ndarray) -> np.ndarray:
-    """Inverse iteration from just above the largest eigenvalue.
-
-    There the shifted matrix is positive definite, and its solves add only positive terms, so even
-    the smallest entries are accurate. Signs of lengths change only the signs of entries.
-    """
-    nodes = parent.size
-    matrix = build_matrix(parent, length, ADJACENCY)
-    shift = eigenvalue(matrix, nodes - 1) * (1 + 2e-14)
-    vector, pivot, ratio = np.empty(nodes), np.empty(nodes), np.empty(nodes)
-    vector[:], pivot[:] = 1.0 if shift > 0 or nodes == 1 else np.nan, shift
-    if not shift > 0:
-        return vector
-    for node in range(nodes - 1, -1, -1):
-        pivot[node] = max(pivot[node], 1e-15 * shift)
-        if node:
-            weight = abs(length[node]) / matrix.unit
-            ratio[node] = weight / pivot[node]
-            pivot[parent[node]] -= weight * ratio[node]
-    for _ in range(4):
-        for node in range(nodes - 1, 0, -1):
-            vector[parent[node]] += ratio[node] * vector[node]
-        square = 0.0
-        for node in range(nodes):
-            vector[node] /= pivot[node]
-            if node:
-                vector[node] += ratio[node] * vector[parent[node]]
-            square += vector[node] ** 2
-        norm = math.sqrt(square)
-        for node in range(nodes):
-            vector[node] /= norm
-    return vector
-
-
-@kernel
-def _max_entries(offsets: np.ndarray, parent: np.ndarray, length: np.ndarray) -> np.ndarray:
-    found = np.empty(offsets.size - 1)
-    for tree in range(found.size):
+def _largest_entries(
+    offsets: np.ndarray,
+    parent: np.ndarray,
+    weight: np.ndarray,
+    first: int,
+    last: int,
+    values: np.ndarray,
+) -> None:
+    for tree in range(first, last):
         nodes = slice(offsets[tree], offsets[tree + 1])
-        found[tree] = _leading_eigenvector(parent[nodes], length[nodes]).max()
-    return found
+        values[tree] = _leading_eigenvector(parent[nodes], weight[nodes]).max()
+
+
+@kernel
+def _leading_eigenvector(parent: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Inverse iteration just above the largest eigenvalue, where no term is negative."""
+    nodes = parent.size
+    matrix = build_matrix(parent, weight, ADJACENCY)
+    # Far enough above for round-off to treat tied parts alike, yet near enough to part near ties.
+    shift = eigenvalue(matrix, nodes - 1) * (1 + 1e-13)
+    if shift == 0:
+        return np.full(nodes, np.nan)
+    inverse, link = np.full(nodes, shift), np.zeros(nodes)
+    for node in range(nodes - 1, 0, -1):
+        # In a tree, the sign of a weight changes only the signs of the entries.
+        edge = abs(weight[node]) / matrix.unit
+        inverse[node] = 1 / inverse[node]
+        link[node] = edge * inverse[node]
+        inverse[parent[node]] -= edge * link[node]
+    inverse[0] = 1 / inverse[0]
+
+    vector = np.full(nodes, 1 / math.sqrt(nodes))
+    growth = 0.0
+    for _ in range(8):
+        for node in range(nodes - 1, 0, -1):
+            vector[parent[node]] += link[node] * vector[node]
+        vector[0] *= inverse[0]
+        squares = vector[0] ** 2
+        for node in range(1, nodes):
+            entry = inverse[node] * vector[node] + link[node] * vector[parent[node]]
+            # Entries fall off geometrically, and arithmetic on denormal numbers is slow.
+            vector[node] = entry if abs(entry) > 1e-100 else 0.0
+            squares += vector[node] ** 2
+        earlier, growth = growth, math.sqrt(squares)
+        for node in range(nodes):
+            vector[node] = abs(vector[node]) / growth
+        if abs(growth - earlier) < 1e-10 * growth:
+            break
+    return vector

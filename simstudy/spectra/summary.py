@@ -1,107 +1,118 @@
-"""Single numbers that summarise a tree's spectrum or its profile."""
+"""Numbers that summarise the spectrum of the modified graph Laplacian."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from simstudy.core.errors import check_choice
 from simstudy.core.jit import kernel
-from simstudy.spectra.density import ROUND_OFF, central_moments, peak, peakedness, silverman
-from simstudy.spectra.graph import ranked_eigenvalue
-from simstudy.spectra.log_spectra import NO_EIGENVALUES, NO_SPREAD, take_logs
-from simstudy.spectra.solving import NO_MATRIX, distance_kind, map_runs, solve
-from simstudy.trees.forest import Forest
+from simstudy.spectra.batch import explain_absence, solve_spectra
+from simstudy.spectra.blocks import map_blocks
+from simstudy.spectra.counting import NORMALIZED, STANDARD
+from simstudy.spectra.graph import extreme_eigenvalues
+from simstudy.spectra.smoothing import TIE, gridded_peak, moments, peak
+from simstudy.trees.forest import Trees, as_forest
 
-NAMES = (
-    "principal_eigenvalue",
-    "asymmetry",
-    "eigengap",
-    "peakedness",
-    "profile_skewness",
-    "profile_kurtosis",
-    "profile_mode",
-)
-PRINCIPAL, ASYMMETRY, EIGENGAP, PEAKEDNESS, SKEWNESS, KURTOSIS, MODE = range(len(NAMES))
+SUMMARIES = {
+    "principal_eigenvalue": "the largest eigenvalue",
+    "smallest_eigenvalue": "the smallest eigenvalue, the one zero apart",
+    "asymmetry": "the skewness of the eigenvalues",
+    "eigengap": "the number of eigenvalues above the widest gap between neighbours",
+    "log_asymmetry": "the skewness of ln(eigenvalue)",
+    "bandwidth": "the rule-of-thumb bandwidth for ln(eigenvalue)",
+    "peakedness": "the peak height of the density of ln(eigenvalue) at that bandwidth",
+    "profile_skewness": "the skewness of the profile",
+    "profile_kurtosis": "the excess kurtosis of the profile",
+    "profile_mode": "the ln(eigenvalue) at which the profile peaks",
+    "profile_height": "the peak height of the profile",
+}
+# The rows of the table that `_summarise` fills, in the order above.
+PRINCIPAL, SMALLEST, ASYMMETRY, EIGENGAP, LOG_ASYMMETRY, BANDWIDTH = range(6)
+PEAKEDNESS, SKEWNESS, KURTOSIS, MODE, HEIGHT = range(6, 11)
+COST_PER_EIGENVALUE = 1000
 
 
 def summaries(
-    forest: Forest, normalized: bool = False, names: Sequence[str] | None = None
+    trees: Trees, normalized: bool = False, names: str | Iterable[str] | None = None
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Each summary's value for every tree, and the reason for any NaN among a tree's values."""
-    names = NAMES if names is None else names
+    """The named `SUMMARIES` (None for all) of each tree, and why any of a tree's is NaN, or "".
+
+    Ask for all that you need in one call: each call solves the spectra, unless it wants only
+    `principal_eigenvalue` or is inside `reusing_spectra`.
+    """
+    forest = as_forest(trees)
+    names = [names] if isinstance(names, str) else list(SUMMARIES if names is None else names)
     for name in names:
-        check_choice("summary", name, NAMES)
-    reasons = np.full(len(forest), NO_SPREAD, object)
-    table = np.full((len(NAMES), len(forest)), np.nan)
-    if set(names) - {"principal_eigenvalue"}:
-        spectra = solve(forest, normalized)
-        offsets, logs, counts, bandwidths, no_profile = take_logs(spectra, normalized)
-        reasons[no_profile != ""] = no_profile[no_profile != ""]
-        wanted = np.array([name in names for name in NAMES])
-
-        def summarize(trees: np.ndarray) -> None:
-            arrays = spectra.values, logs, counts, bandwidths
-            _summarize(trees[:-1], offsets, *arrays, bool(normalized), wanted, table)
-
-        map_runs(summarize, np.arange(len(forest) + 1), 100 * np.diff(offsets), "Summaries")
-    if "principal_eigenvalue" in names:
-        # It has a search of its own, so that its last digits do not depend on what else is asked.
-        largest = ranked_eigenvalue(forest, forest.length, distance_kind(normalized), largest=True)
+        check_choice("names", name, SUMMARIES)
+    wanted = np.array([name in names for name in SUMMARIES])
+    table = np.full((len(SUMMARIES), len(forest)), np.nan)
+    if wanted[PRINCIPAL]:
+        # Always a search of its own, so that its last bits do not depend on what else is asked.
+        largest = extreme_eigenvalues(forest, NORMALIZED if normalized else STANDARD)
         table[PRINCIPAL] = largest + bool(normalized)
-        reasons[np.isnan(largest)] = NO_MATRIX
-    reasons[forest.n_nodes == 1] = NO_EIGENVALUES
-    values = {name: table[NAMES.index(name)] for name in names}
-    reasons[np.isfinite(list(values.values())).all(axis=0)] = ""
-    return values, reasons
+    if wanted[SMALLEST:].any():
+        spectra = solve_spectra(forest, normalized)
+        table[SMALLEST] = spectra.values[spectra.offsets[:-1]] + spectra.normalized
+        table[BANDWIDTH] = spectra.data_bandwidth
+        arrays = spectra.offsets, spectra.values, spectra.logs, spectra.weights, spectra.bandwidth
+        map_blocks(
+            lambda first, last: _summarise(*arrays, wanted, first, last, table),
+            np.diff(spectra.offsets) * COST_PER_EIGENVALUE,
+            "Spectral summaries",
+        )
+        reasons = spectra.explain(np.isnan(table[wanted]).any(axis=0))
+    else:
+        reasons = explain_absence(forest, np.isnan(table[wanted]).any(axis=0))
+    rows = dict(zip(SUMMARIES, table))
+    return {name: rows[name] for name in names}, reasons
 
 
 @kernel
-def _eigengap(values: np.ndarray, counts: np.ndarray) -> float:
-    """The number of eigenvalues above the widest gap. Of gaps that tie, the highest counts."""
-    widest = 0.0
-    for at in range(1, values.size):
-        widest = max(widest, values[at] - values[at - 1])
-    noise = ROUND_OFF * max(values[-1], -values[0])
-    above = 0.0
-    for at in range(values.size - 1, 0, -1):
-        above += counts[at]
-        if values[at] - values[at - 1] >= widest - noise > 0:
-            return above
-    return np.nan
+def _eigengap(values: np.ndarray, weights: np.ndarray, tie: float) -> float:
+    """The number of eigenvalues above the widest gap; above the highest one, if several tie."""
+    widest = above = 0.0
+    for index in range(1, values.size):
+        widest = max(widest, values[index] - values[index - 1])
+    for index in range(values.size - 1, 0, -1):
+        above += weights[index]
+        if values[index] - values[index - 1] >= widest - tie:
+            break
+    return above
 
 
 @kernel
-def _summarize(
-    trees: np.ndarray,
+def _summarise(
     offsets: np.ndarray,
     all_values: np.ndarray,
     all_logs: np.ndarray,
-    all_counts: np.ndarray,
+    all_weights: np.ndarray,
     bandwidths: np.ndarray,
-    normalized: bool,
     wanted: np.ndarray,
+    first: int,
+    last: int,
     table: np.ndarray,
 ) -> None:
-    for tree in trees:
+    for tree in range(first, last):
         own = slice(offsets[tree], offsets[tree + 1])
-        values, logs, counts = all_values[own], all_logs[own], all_counts[own]
-        if not values.size:
-            continue
-        table[EIGENGAP, tree] = _eigengap(values, counts)
-        if table[EIGENGAP, tree] > 0:
-            _, second, third, _ = central_moments(values, counts)
-            table[ASYMMETRY, tree] = third / second**1.5
-        bandwidth = bandwidths[tree]
-        if not bandwidth > 0:
-            continue
-        # Smoothing adds the kernel's variance, and leaves the higher cumulants as they are.
-        _, second, third, fourth = central_moments(logs, counts)
-        variance = second + bandwidth**2
-        table[SKEWNESS, tree] = third / variance**1.5
-        table[KURTOSIS, tree] = (fourth - 3 * second**2) / variance**2
-        if wanted[MODE]:
-            _, mode = peak(logs, counts, bandwidth, logs[0], bandwidth / 4096)
-            table[MODE, tree] = mode
-        rule = silverman(logs, counts, normalized)
-        if wanted[PEAKEDNESS] and rule > 0:
-            table[PEAKEDNESS, tree] = peakedness(logs, counts, rule)
+        values, logs, weights = all_values[own], all_logs[own], all_weights[own]
+        size = max(abs(values[0]), abs(values[-1]))
+        if values[-1] - values[0] > TIE * size:
+            # The powers of eigenvalues in an extreme unit would overflow.
+            scaled = np.empty(values.size)
+            for index in range(values.size):
+                scaled[index] = values[index] / size
+            variance, third, _ = moments(scaled, weights)
+            table[ASYMMETRY, tree] = third / variance**1.5
+            table[EIGENGAP, tree] = _eigengap(scaled, weights, TIE)
+        variance, third, fourth = moments(logs, weights)
+        if table[BANDWIDTH, tree] > 0:
+            table[LOG_ASYMMETRY, tree] = third / variance**1.5
+            if wanted[PEAKEDNESS]:
+                table[PEAKEDNESS, tree] = gridded_peak(logs, weights, table[BANDWIDTH, tree])
+        if bandwidths[tree] > 0:
+            # A Gaussian kernel adds to the variance and to no higher cumulant.
+            smoothed = variance + bandwidths[tree] ** 2
+            table[SKEWNESS, tree] = third / smoothed**1.5
+            table[KURTOSIS, tree] = (fourth - 3 * variance**2) / smoothed**2
+            if wanted[MODE] or wanted[HEIGHT]:
+                table[MODE, tree], table[HEIGHT, tree] = peak(logs, weights, bandwidths[tree])

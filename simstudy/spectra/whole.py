@@ -1,0 +1,109 @@
+"""Every eigenvalue of one tree, in time that grows as the square of its size."""
+
+import numpy as np
+
+from simstudy.core import limits
+from simstudy.core.errors import InputError
+from simstudy.core.threads import map_threads
+from simstudy.spectra.blocks import BLOCK_COST
+from simstudy.spectra.counting import (
+    ADJACENCY,
+    LAPLACIAN,
+    NORMALIZED,
+    STANDARD,
+    Matrix,
+    build_matrix,
+    count_below,
+    new_work,
+)
+from simstudy.spectra.lanes import WIDTH
+from simstudy.spectra.search import eigenvalue_range, starting_points
+from simstudy.trees.forest import Forest
+from simstudy.trees.tree import Tree, read_only
+
+COUNTS_PER_EIGENVALUE = 8
+NO_NORMALIZED_FORM = "a node's distances to the others do not have a positive sum"
+
+
+def eigenvalues(tree: Tree, normalized: bool = False) -> np.ndarray:
+    """The eigenvalues of the modified graph Laplacian, largest first, without its one zero.
+
+    The matrix is G - D, where D holds the path lengths between all nodes and the diagonal G its
+    row sums (Lewitus & Morlon 2016). With `normalized` it is G^(-1/2) (G - D) G^(-1/2), which
+    does not exist if every length is zero.
+    """
+    matrix = tree_matrix(tree, NORMALIZED if normalized else STANDARD)
+    if not np.isnan(matrix.highest):
+        return _descending(matrix) + bool(normalized)
+    if normalized and matrix.size:
+        raise InputError(f"The tree has no normalised spectrum: {NO_NORMALIZED_FORM}.")
+    return np.zeros(matrix.size)
+
+
+def adjacency_spectrum(tree: Tree, weighted: bool = True) -> np.ndarray:
+    """All eigenvalues of the adjacency matrix, largest first. Weights are branch lengths, or 1."""
+    matrix = tree_matrix(tree, ADJACENCY, weighted)
+    # A tree's adjacency spectrum is symmetric about zero.
+    upper = _descending(matrix, (matrix.size + 1) // 2)
+    return np.concatenate([upper, np.zeros(matrix.size % 2), 0 - upper[::-1]])
+
+
+def laplacian_spectrum(tree: Tree, weighted: bool = True) -> np.ndarray:
+    """All eigenvalues of the graph Laplacian, largest first. Weights are branch lengths, or 1."""
+    return _descending(tree_matrix(tree, LAPLACIAN, weighted))
+
+
+def edge_weights(trees: Tree | Forest, weighted: bool) -> np.ndarray:
+    """The branch lengths, or ones in the same type of array."""
+    return trees.length if weighted else read_only(np.ones(trees.length.size), np.float64)
+
+
+def check_tree(tree: Tree) -> None:
+    """Refuse anything but one tree."""
+    if not isinstance(tree, Tree):
+        raise InputError(
+            f"Expected one Tree, not a {type(tree).__name__}. Take one from a forest with trees[0]."
+        )
+
+
+def tree_matrix(tree: Tree, kind: int, weighted: bool = True) -> Matrix:
+    check_tree(tree)
+    return build_matrix(tree.parent, edge_weights(tree, weighted), kind)
+
+
+def for_thread(matrix: Matrix) -> Matrix:
+    """The same matrix with scratch space of its own."""
+    return matrix._replace(work=new_work(matrix.weight.size))
+
+
+def counts_at(matrix: Matrix, points: np.ndarray) -> np.ndarray:
+    """The number of eigenvalues below each of the ascending points, on all cores."""
+    share = WIDTH * int(BLOCK_COST // (WIDTH * matrix.weight.size) + 1)
+    parts = map_threads(
+        lambda first: count_below(for_thread(matrix), points[first : first + share])[0],
+        range(0, points.size, share),
+        "Counting eigenvalues",
+    )
+    return np.maximum.accumulate(np.concatenate(parts).astype(np.int64))
+
+
+def _descending(matrix: Matrix, first: int = 0) -> np.ndarray:
+    """The eigenvalues from rank `first` on, in the tree's own unit."""
+    limits.SPECTRUM_NODES.check(matrix.weight.size, "The tree has")
+    values = np.empty(matrix.size - first)
+    points = starting_points(matrix)
+    # The parts depend on the tree alone, so that the threads cannot change a bit of the result.
+    share = max(int(BLOCK_COST // (COUNTS_PER_EIGENVALUE * matrix.weight.size)), 8 * WIDTH)
+    if values.size <= share:
+        eigenvalue_range(matrix, points, first, values)
+    else:
+        counts = counts_at(matrix, points)
+
+        def solve(start: int) -> None:
+            part, rank = values[start : start + share], first + start
+            low = np.searchsorted(counts, rank, "right") - 1
+            high = np.searchsorted(counts, rank + part.size)
+            eigenvalue_range(for_thread(matrix), points[low : high + 1], rank, part)
+
+        map_threads(solve, range(0, values.size, share), "Finding eigenvalues")
+    return values[::-1] * matrix.unit
