@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from threading import Event
 from typing import TypeVar
 
 from simstudy.core.progress import progress
@@ -13,6 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 
 @cache
@@ -43,15 +45,17 @@ def map_threads(
 ) -> list[Result]:
     """Apply a function that releases the GIL to each item, showing progress if it takes long.
 
-    Ctrl-C takes effect between items, so keep each to about a second.
+    Ctrl-C takes effect between items. One that lasts over a second should `heed_interrupt`.
     """
     if len(items) == 1:
         return [function(items[0])]
 
     def alone(item: Item) -> Result:
+        _abandoned.set(abandoned)
         with thread_limit(1):
             return function(item)
 
+    abandoned = Event()
     threads = available_threads()
     pool = ThreadPoolExecutor(threads)
     results = []
@@ -61,5 +65,12 @@ def map_threads(
                 results.append(result)
                 advance(1)
     finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)
     return results
+
+
+def heed_interrupt() -> None:
+    """Call this between compiled calls. It raises once nobody waits for the result."""
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise KeyboardInterrupt

@@ -11,9 +11,9 @@ from simstudy.core import limits
 from simstudy.core.errors import check_integer
 from simstudy.core.files import PathLike
 from simstudy.core.seeds import generator, stream_key
+from simstudy.core.threads import map_threads
 from simstudy.sites.alignment import Alignment
 from simstudy.sites.files import as_alignment
-from simstudy.sites.interrupts import on_threads
 from simstudy.sites.likelihood import Fit, Problem
 from simstudy.sites.search import first_tree, resample, search
 from simstudy.sites.stages import Mapper
@@ -30,7 +30,7 @@ def bootstrap_support(
     *,
     replicates: int = 100,
     seed: int = 0,
-    each: Mapper = on_threads,
+    each: Mapper = map_threads,
 ) -> Tree:
     """The tree, unrooted, with each split's support in percent as the label of its node.
 

@@ -9,9 +9,9 @@ import xarray as xr
 
 from simstudy.core.errors import InputError, check_number
 from simstudy.core.files import PathLike
+from simstudy.core.threads import map_threads
 from simstudy.sites.alignment import Alignment
 from simstudy.sites.files import as_alignment
-from simstudy.sites.interrupts import on_threads
 from simstudy.sites.likelihood import Fit, Fitter, Problem
 from simstudy.sites.search import (
     MOST_RIVALS,
@@ -48,7 +48,7 @@ def site_influence(
     tree: Tree | PathLike | None = None,
     level: float = 0.05,
     seed: int = 0,
-    each: Mapper = on_threads,
+    each: Mapper = map_threads,
 ) -> xr.Dataset:
     """Leave out each site in turn, and refit the topology, branch lengths and rates.
 

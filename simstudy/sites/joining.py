@@ -3,8 +3,8 @@
 import numpy as np
 
 from simstudy.core.jit import kernel
+from simstudy.core.threads import heed_interrupt
 from simstudy.sites.alignment import MISSING
-from simstudy.sites.interrupts import heed_interrupt
 from simstudy.sites.unrooted import Unrooted
 
 # Saturated pairs, and those with no site in common, get this share of differences.

@@ -9,9 +9,9 @@ import numpy as np
 
 from simstudy.core import limits
 from simstudy.core.errors import InputError
+from simstudy.core.threads import heed_interrupt
 from simstudy.sites.alignment import MISSING, Alignment
 from simstudy.sites.branches import LONGEST, SHORTEST, STALE, State, fit_lengths
-from simstudy.sites.interrupts import heed_interrupt
 from simstudy.sites.moves import SPARE_PARTIALS
 from simstudy.sites.pruning import Process
 from simstudy.sites.substitution import (

@@ -8,9 +8,9 @@ import xarray as xr
 from simstudy.core import limits
 from simstudy.core.errors import InputError, check_choice, check_integer
 from simstudy.core.files import PathLike
+from simstudy.core.threads import map_threads
 from simstudy.sites.alignment import Alignment
 from simstudy.sites.files import as_alignment
-from simstudy.sites.interrupts import on_threads
 from simstudy.sites.likelihood import Fit, Fitter, Problem
 from simstudy.sites.search import MOST_RIVALS, Contest, best_among, first_tree, refit, search
 from simstudy.sites.stages import Mapper
@@ -30,7 +30,7 @@ def removal_path(
     *,
     by: str = "influence",
     tolerance: int | None = None,
-    each: Mapper = on_threads,
+    each: Mapper = map_threads,
 ) -> xr.Dataset:
     """Drop the strongest 0, 1, ... `steps` sites, and infer the tree each time.
 

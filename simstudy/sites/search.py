@@ -9,9 +9,9 @@ import numpy as np
 from simstudy.core import limits
 from simstudy.core.files import PathLike
 from simstudy.core.seeds import generator, stream_key
+from simstudy.core.threads import map_threads
 from simstudy.sites.alignment import Alignment
 from simstudy.sites.files import as_alignment
-from simstudy.sites.interrupts import on_threads
 from simstudy.sites.joining import jukes_cantor_distances, neighbour_joining
 from simstudy.sites.likelihood import TOLERANCE, Fit, Fitter, Problem
 from simstudy.sites.moves import LEAST_GAIN, Effort, new_notes, rearrange
@@ -156,6 +156,6 @@ def infer_tree(
 ) -> TreeFit:
     """Search for the maximum-likelihood tree. The arguments are those of `site_influence`."""
     problem = Problem.of(as_alignment(alignment), model, frequencies)
-    best, *_ = local_optima(problem, first_tree(problem, problem.weights, tree), seed, on_threads)
+    best, *_ = local_optima(problem, first_tree(problem, problem.weights, tree), seed, map_threads)
     fitted = problem.substitution(best.parameters)
     return TreeFit(best.tree.to_tree(problem.alignment.names), best.log_likelihood, fitted)

@@ -14,6 +14,7 @@ from sites_support import GTR, INFLUENCE, SMALL, random_tree, true_tree
 
 import simstudy as ss
 from simstudy.core.errors import InputError
+from simstudy.core.threads import heed_interrupt, map_threads
 from simstudy.sites import (
     Alignment,
     Substitution,
@@ -23,7 +24,6 @@ from simstudy.sites import (
     simulate_alignment,
     site_log_likelihoods,
 )
-from simstudy.sites.interrupts import heed_interrupt, on_threads
 from simstudy.sites.joining import neighbour_joining
 from support import caterpillar, external
 
@@ -141,6 +141,6 @@ def test_ctrl_c_stops_items_that_are_under_way():
         finished.append(item)
 
     with pytest.raises(KeyboardInterrupt):
-        on_threads(long_item, range(4), "Waiting")
+        map_threads(long_item, range(4), "Waiting")
     assert not finished
-    assert on_threads(lambda item: heed_interrupt() or item, [1], "Afterwards") == [1]
+    assert map_threads(lambda item: heed_interrupt() or item, [1], "Afterwards") == [1]
