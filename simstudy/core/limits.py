@@ -56,10 +56,6 @@ GRAFTS = Limit(1_000, "grafts in one tree", "Later grafts erase earlier ones, so
 HIERARCHY_TREES = Limit(
     20_000, "trees to cluster hierarchically", "Use k-medoids, or a sample of the trees."
 )
-SPECTRUM_TIPS = Limit(
-    250_000, "tips for a whole spectrum", "Profiles and their summaries need no such list."
-)
-PROFILES = Limit(1_000_000, "profiles on one grid", "Take a sample, or set profiles=false.")
 SPECTRUM_NODES = Limit(
     1_000_000,
     "nodes for a list of every eigenvalue",

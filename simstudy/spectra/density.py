@@ -7,9 +7,9 @@ import numpy as np
 
 from simstudy.core import limits
 from simstudy.core.jit import kernel
-from simstudy.spectra.batch import solve_spectra
 from simstudy.spectra.blocks import map_blocks
 from simstudy.spectra.smoothing import REACH, bell, first_above
+from simstudy.spectra.solving import solve_spectra
 from simstudy.trees.forest import Trees
 
 if TYPE_CHECKING:

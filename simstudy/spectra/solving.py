@@ -1,177 +1,205 @@
-"""Solve the spectra of trees, on all available threads."""
+"""The distance-Laplacian spectra of a whole forest, in flat arrays."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from simstudy.core import limits
-from simstudy.core.errors import InputError
+from simstudy.core.errors import check_number
 from simstudy.core.jit import kernel
 from simstudy.core.threads import map_threads
-from simstudy.spectra.counting import (
-    ADJACENCY,
-    LAPLACIAN,
-    NORMALIZED,
-    STANDARD,
-    Matrix,
-    build_matrix,
-    count_below,
-    for_another_thread,
-)
-from simstudy.spectra.histogram import histogram
+from simstudy.spectra.blocks import map_blocks
+from simstudy.spectra.counting import NORMALIZED, STANDARD, build_matrix
+from simstudy.spectra.histogram import binned_spectrum
 from simstudy.spectra.search import eigenvalue_range, starting_points
-from simstudy.trees.forest import Forest
-from simstudy.trees.tree import Tree, read_only
+from simstudy.spectra.smoothing import rule_of_thumb
+from simstudy.spectra.whole import COUNTS_PER_EIGENVALUE, NO_NORMALIZED_FORM, tree_matrix
+from simstudy.trees.forest import Forest, Trees, as_forest
 
-Result = TypeVar("Result")
+# Trees with more nodes are measured by counts on a grid.
+MOST_SOLVED_NODES = 20_000
+# The paper's bandwidth for the standard spectrum.
+STANDARD_BANDWIDTH = 0.1
+# Negative lengths can bring an eigenvalue this near zero by cancellation, and its sign is then noise.
+LEAST_POSITIVE = 1e-12
 
-# Above this, a histogram of the spectrum stands in for its eigenvalues.
-MOST_NODES_SOLVED = 20_000
-# Nodes x eigenvalues in one task for a thread: about a tenth of a second.
-TASK_WORK = 25_000_000
-NO_MATRIX = "a node's distances to all others do not sum to a positive number"
-
-_reused: ContextVar[dict[tuple[int, int], tuple[Forest, "Spectra"]] | None] = ContextVar(
-    "reused_spectra", default=None
-)
+ONE_NODE = "the tree has no branches"
+ZERO_LENGTHS = "all branch lengths are zero"
+NOT_POSITIVE = "negative branch lengths give an eigenvalue that has no logarithm"
+ALL_EQUAL = "the eigenvalues are all equal"
 
 
-class Spectra(NamedTuple):
-    """Tree i has `values[offsets[i]:offsets[i + 1]]`, ascending, each standing for `counts` many.
+@dataclass(frozen=True)
+class Spectra:
+    """The spectra of many trees. Tree i has the entries `offsets[i]:offsets[i + 1]`, ascending.
 
-    A normalised spectrum holds its eigenvalues less 1. A matrix that does not exist gives NaN.
+    Attributes:
+        values: eigenvalues, less 1 if `normalized` to keep the digits of those that crowd near 1.
+            A tree without a spectrum has one NaN.
+        weights: how many eigenvalues each entry stands for. Always 1 up to `MOST_SOLVED_NODES`
+            nodes; the entries of a larger tree are the bins of a fine histogram.
+        absent: why a tree has no spectrum, or "".
+        given_bandwidth: the one bandwidth of all the profiles, or None if each has its own.
     """
 
     offsets: np.ndarray
     values: np.ndarray
-    counts: np.ndarray
+    weights: np.ndarray
+    normalized: bool
+    absent: np.ndarray
+    given_bandwidth: float | None
+
+    @cached_property
+    def logs(self) -> np.ndarray:
+        """ln(eigenvalue), in step with `weights`. NaN throughout a tree if one does not exist."""
+        smallest = self.values[self.offsets[:-1]] + self.normalized
+        positive = smallest > LEAST_POSITIVE * (self.values[self.offsets[1:] - 1] + self.normalized)
+        values = np.where(np.repeat(positive, np.diff(self.offsets)), self.values, np.nan)
+        return np.log1p(values) if self.normalized else np.log(values)
+
+    @cached_property
+    def data_bandwidth(self) -> np.ndarray:
+        """Each tree's rule-of-thumb bandwidth for `logs`."""
+        return _rules_of_thumb(self.offsets, self.logs, self.weights, self.normalized)
+
+    @cached_property
+    def bandwidth(self) -> np.ndarray:
+        """The bandwidth of each tree's profile. NaN if it has no profile."""
+        if self.given_bandwidth is None:
+            return self.data_bandwidth
+        return np.where(np.isnan(self.logs[self.offsets[:-1]]), np.nan, self.given_bandwidth)
+
+    @property
+    def reason(self) -> np.ndarray:
+        """Why each tree has no profile, or ""."""
+        return self.explain(np.isnan(self.bandwidth))
+
+    def explain(self, undefined: np.ndarray) -> np.ndarray:
+        """The reason for each of the trees marked as lacking some summary, and "" for the rest."""
+        reasons = np.full(undefined.size, "", object)
+        if undefined.any():
+            reasons[:] = ALL_EQUAL
+            reasons[np.isnan(self.logs[self.offsets[:-1]])] = NOT_POSITIVE
+            reasons = np.where(undefined, np.where(self.absent == "", reasons, self.absent), "")
+        return reasons
 
 
-def eigenvalues(tree: Tree, normalized: bool = False) -> np.ndarray:
-    """The N - 1 eigenvalues of the modified graph Laplacian besides its one zero, descending.
-
-    With `normalized`, those of the Laplacian divided by its diagonal. They are all NaN if that
-    diagonal is not positive, as when every length is zero.
-    """
-    return _whole_spectrum(tree, distance_kind(normalized), True) + bool(normalized)
-
-
-def adjacency_spectrum(tree: Tree, weighted: bool = True) -> np.ndarray:
-    """All N eigenvalues of the adjacency matrix, descending."""
-    return _whole_spectrum(tree, ADJACENCY, weighted)
-
-
-def laplacian_spectrum(tree: Tree, weighted: bool = True) -> np.ndarray:
-    """All N eigenvalues of the ordinary graph Laplacian, descending."""
-    return _whole_spectrum(tree, LAPLACIAN, weighted)
-
-
-def distance_kind(normalized: bool) -> int:
-    return int(NORMALIZED if normalized else STANDARD)
-
-
-def edge_weights(trees: Tree | Forest, weighted: bool) -> np.ndarray:
-    return trees.length if weighted else read_only(np.ones(trees.length.size), np.float64)
-
-
-def check_one_tree(tree: Tree) -> None:
-    if not isinstance(tree, Tree):
-        raise InputError(f"Expected one Tree, such as trees[0], not a {type(tree).__name__}.")
-
-
-def _whole_spectrum(tree: Tree, kind: int, weighted: bool) -> np.ndarray:
-    check_one_tree(tree)
-    length = edge_weights(tree, weighted)
-    if tree.n_nodes**2 <= TASK_WORK:
-        return _solve_trees(read_only([0, tree.n_nodes], np.int64), tree.parent, length, kind)[::-1]
-    limits.SPECTRUM_TIPS.check(tree.n_tips, "The tree has")
-    return _solve_in_parts(build_matrix(tree.parent, length, kind))[::-1]
-
-
-@kernel
-def _solve_trees(
-    offsets: np.ndarray, parent: np.ndarray, length: np.ndarray, kind: int
-) -> np.ndarray:
-    values = np.empty(offsets[-1] - offsets[0])
-    done = np.int64(0)
-    for tree in range(offsets.size - 1):
-        nodes = slice(offsets[tree], offsets[tree + 1])
-        matrix = build_matrix(parent[nodes], length[nodes], kind)
-        own = values[done : done + matrix.size]
-        own[:] = np.nan
-        if matrix.highest > 0:
-            eigenvalue_range(matrix, starting_points(matrix), done - done, own)
-        for rank in range(own.size):
-            own[rank] *= matrix.unit
-        done += matrix.size
-    return values[:done]
-
-
-def _solve_in_parts(matrix: Matrix) -> np.ndarray:
-    """One tree's spectrum, cut at some of its starting points into tasks for threads."""
-    values = np.full(matrix.size, np.nan)
-    if not matrix.highest > 0:
-        return values
-    points = starting_points(matrix)
-    cuts = [*range(0, points.size - 1, max(TASK_WORK // matrix.size, 512)), points.size - 1]
-    ranks = np.maximum.accumulate(count_below(matrix, points[cuts])[0]).astype(int).tolist()
-
-    def solve(part: int) -> None:
-        own_points, first = points[cuts[part] : cuts[part + 1] + 1], ranks[part]
-        eigenvalue_range(
-            for_another_thread(matrix), own_points, first, values[first : ranks[part + 1]]
-        )
-
-    map_threads(solve, range(len(cuts) - 1), "Eigenvalues")
-    return values * matrix.unit
-
-
-def map_runs(
-    function: Callable[[np.ndarray], Result], offsets: np.ndarray, work: np.ndarray, title: str
-) -> list[Result]:
-    """Apply a function to the offsets of runs of trees. A tree with a task's work goes alone."""
-    cuts = np.flatnonzero(np.diff((np.cumsum(work) - work) // TASK_WORK) | (work[1:] >= TASK_WORK))
-    bounds = pairwise([0, *(cuts + 1).tolist(), work.size])
-    return map_threads(function, [offsets[first : last + 1] for first, last in bounds], title)
+_solved: ContextVar[dict[tuple[object, ...], Spectra] | None] = ContextVar("solved", default=None)
 
 
 @contextmanager
 def reusing_spectra() -> Iterator[None]:
-    """Within this block, each spectrum of a `Forest` is solved once, however often it is used."""
-    token = _reused.set({})
+    """Within this block, solve each spectrum of a forest once for its statistics and profiles."""
+    token = _solved.set({})
     try:
         yield
     finally:
-        _reused.reset(token)
+        _solved.reset(token)
 
 
-def solve(forest: Forest, normalized: bool) -> Spectra:
-    """Every tree's spectrum of the distance Laplacian, or for a very large tree its histogram."""
-    kind = distance_kind(normalized)
-    reused = _reused.get()
-    if reused is not None and (id(forest), kind) in reused:
-        return reused[id(forest), kind][1]
+def solve_spectra(
+    trees: Trees, normalized: bool = False, bandwidth: float | None = None
+) -> Spectra:
+    """Every tree's spectrum. The arguments are those of `profiles`."""
+    forest, normalized = as_forest(trees), bool(normalized)
+    if bandwidth is not None:
+        bandwidth = check_number("bandwidth", bandwidth, least=1e-12, most=1e3)
+    elif not normalized:
+        bandwidth = STANDARD_BANDWIDTH
+    solved = _solved.get()
+    if solved is None:
+        return _solve(forest, normalized, bandwidth)
+    key = forest.digest(), normalized, bandwidth
+    if key not in solved:
+        solved[key] = _solve(forest, normalized, bandwidth)
+    return solved[key]
 
-    def solve_run(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        sizes = np.diff(offsets) - 1
-        if sizes.size != 1 or (sizes[0] + 1) ** 2 <= TASK_WORK:
-            values = _solve_trees(offsets, forest.parent, forest.length, kind)
-            return sizes, values, np.ones(values.size)
-        nodes = slice(*offsets)
-        matrix = build_matrix(forest.parent[nodes], forest.length[nodes], kind)
-        if sizes[0] < MOST_NODES_SOLVED or not matrix.highest > 0:
-            return sizes, _solve_in_parts(matrix), np.ones(matrix.size)
-        values, counts = histogram(matrix)
-        return np.array([values.size]), values * matrix.unit, counts
 
-    runs = map_runs(solve_run, forest.offsets, forest.n_nodes * (forest.n_nodes + 200), "Spectra")
-    sizes, values, counts = map(np.concatenate, zip(*runs))
-    spectra = Spectra(np.append(0, np.cumsum(sizes)), values, counts)
-    if reused is not None:
-        # Holding the forest keeps its id from being reused.
-        reused[id(forest), kind] = forest, spectra
-    return spectra
+def solve(trees: Trees, normalized: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `offsets`, `values` and `weights` of `Spectra`."""
+    spectra = solve_spectra(trees, normalized)
+    return spectra.offsets, spectra.values, spectra.weights
+
+
+def log_spectra(
+    trees: Trees, normalized: bool = False, bandwidth: float | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The `offsets`, `logs`, `weights`, `bandwidth` and `reason` of `Spectra`."""
+    spectra = solve_spectra(trees, normalized, bandwidth)
+    return spectra.offsets, spectra.logs, spectra.weights, spectra.bandwidth, spectra.reason
+
+
+def explain_absence(forest: Forest, absent: np.ndarray) -> np.ndarray:
+    """The reason for each of the trees marked as having no spectrum, and "" for the rest."""
+    reasons = np.full(len(forest), "", object)
+    for index in np.flatnonzero(absent):
+        lengths = forest[index].length[1:]
+        flat = ZERO_LENGTHS if lengths.size else ONE_NODE
+        reasons[index] = NO_NORMALIZED_FORM if lengths.any() else flat
+    return reasons
+
+
+def _solve(forest: Forest, normalized: bool, bandwidth: float | None) -> Spectra:
+    kind, nodes = NORMALIZED if normalized else STANDARD, forest.n_nodes
+    small = nodes <= MOST_SOLVED_NODES
+    large = np.flatnonzero(~small).tolist()
+
+    def histogram(index: int) -> tuple[np.ndarray, np.ndarray]:
+        matrix = tree_matrix(forest[index], kind)
+        if np.isnan(matrix.highest):
+            return np.full(1, np.nan), np.ones(1)
+        values, weights = binned_spectrum(matrix, bandwidth)
+        return values * matrix.unit, weights
+
+    binned = map_threads(histogram, large, "Spectra of large trees") if large else []
+    sizes = np.maximum(nodes - 1, 1)
+    sizes[large] = [values.size for values, _ in binned]
+    offsets = np.concatenate([[0], np.cumsum(sizes)])
+    values, weights = np.full(offsets[-1], np.nan), np.ones(offsets[-1])
+    for index, bins in zip(large, binned):
+        entries = slice(offsets[index], offsets[index + 1])
+        values[entries], weights[entries] = bins
+    arrays = forest.offsets, forest.parent, forest.length, small, kind, offsets, values
+    # Choosing a point to count at costs as much as visiting a few hundred nodes.
+    cost = small * nodes * (nodes + 400.0) * COUNTS_PER_EIGENVALUE
+    map_blocks(lambda first, last: _solve_small(*arrays, first, last), cost, "Spectra")
+    absent = explain_absence(forest, np.isnan(values[offsets[:-1]]))
+    return Spectra(offsets, values, weights, normalized, absent, bandwidth)
+
+
+@kernel
+def _solve_small(
+    node_offsets: np.ndarray,
+    parent: np.ndarray,
+    length: np.ndarray,
+    small: np.ndarray,
+    kind: int,
+    offsets: np.ndarray,
+    values: np.ndarray,
+    first: int,
+    last: int,
+) -> None:
+    for tree in range(first, last):
+        if not small[tree]:
+            continue
+        nodes = slice(node_offsets[tree], node_offsets[tree + 1])
+        matrix = build_matrix(parent[nodes], length[nodes], kind)
+        if not np.isnan(matrix.highest):
+            own = values[offsets[tree] : offsets[tree + 1]]
+            eigenvalue_range(matrix, starting_points(matrix), np.int64(0), own)
+            for rank in range(own.size):
+                own[rank] *= matrix.unit
+
+
+@kernel
+def _rules_of_thumb(
+    offsets: np.ndarray, logs: np.ndarray, weights: np.ndarray, normalized: bool
+) -> np.ndarray:
+    bandwidths = np.empty(offsets.size - 1)
+    for tree in range(bandwidths.size):
+        own = slice(offsets[tree], offsets[tree + 1])
+        bandwidths[tree] = rule_of_thumb(logs[own], weights[own], normalized)
+    return bandwidths
