@@ -68,6 +68,8 @@ _SUMMARIES = {
         "laplace_spectrum_g",
         "",
     ),
+    "log_asymmetry": ("Log asymmetry", "The skewness of the log eigenvalues.", "", ""),
+    "profile_height": ("Profile height", "The greatest height of the spectral profile.", "", ""),
     "profile_skewness": ("Profile skewness", "The skewness of the spectral profile.", "", ""),
     "profile_kurtosis": (
         "Profile kurtosis",
@@ -82,7 +84,7 @@ _SUMMARIES = {
 @shared
 def _summaries(trees: Block, normalized: bool) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """All the summaries that are wanted of one spectrum, from one search for its eigenvalues."""
-    wanted = {name.removeprefix("log_") for name in trees.wanted}
+    wanted = {name.replace("log_principal", "principal") for name in trees.wanted}
     prefix = "normalized_" if normalized else ""
     names = [name for name in _SUMMARIES if prefix + name in wanted]
     return spectra.summaries(trees.forest, normalized, names)

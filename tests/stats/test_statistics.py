@@ -1,0 +1,189 @@
+"""Choosing statistics, and what the result says of trees that do not have them."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from stats_support import awkward_trees, random_tree, reasons_by_name
+
+import simstudy as ss
+from simstudy.core.errors import InputError
+from simstudy.stats import GROUPS, STATISTICS, centralities, compute, resolve
+from simstudy.trees import traversal
+from support import caterpillar
+
+TIMING = ["gamma", "nltt", "pigot_rho"]
+
+
+@pytest.mark.parametrize("normalize", [False, True, "size"])
+def test_each_nan_has_a_reason_and_each_reason_a_nan(normalize):
+    table = ss.statistics(awkward_trees(), normalize=normalize).to_dataframe()
+    values = table.drop(columns="reason")
+    assert list(values) == list(STATISTICS) and not np.isinf(values).any(axis=None)
+    for (_, row), sentence in zip(values.iterrows(), table.reason):
+        assert set(reasons_by_name(sentence)) == set(row.index[row.isna()])
+        assert "floating point" not in sentence
+
+
+def test_values_do_not_depend_on_the_other_trees(monkeypatch):
+    forest = awkward_trees()[::3]
+    alone = [ss.statistics(tree) for tree in forest]
+    for block_nodes in 50, 10_000:
+        monkeypatch.setattr(compute, "BLOCK_NODES", block_nodes)
+        together = ss.statistics(forest)
+        for name in [*STATISTICS, "reason"]:
+            np.testing.assert_array_equal(together[name], [one[name].item() for one in alone], name)
+
+
+def test_a_statistic_alone_is_the_same_as_among_all():
+    forest = awkward_trees()[-40::3]
+    together = ss.statistics(forest)
+    for name in STATISTICS:
+        np.testing.assert_array_equal(ss.statistics(forest, name)[name], together[name], name)
+
+
+@pytest.mark.parametrize(
+    ("newick", "reason"),
+    [
+        ("((a:1,b:1):1,c:2);", ""),
+        ("((a:1,b:1):1,c:2.1);", "gamma, nltt: not ultrametric"),
+        ("(a:1,b:1,c:2);", "gamma, nltt: not ultrametric; colless: not binary"),
+        ("((a,b),c);", "gamma, nltt: no branch lengths"),
+        ("(a:1,b:1);", "gamma: fewer than 3 tips"),
+        ("((a:0,b:0):0,c:0);", "gamma, nltt: crown age is zero"),
+        ("((a:3,b:3):-1,c:2);", "gamma, nltt: negative branch lengths"),
+        ("((a:2,b:2):-1e-12,c:2);", ""),
+    ],
+)
+def test_reasons(newick, reason):
+    found = ss.statistics(ss.Tree.from_newick(newick), ["gamma", "colless", "nltt"])
+    assert found.reason.item() == reason
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1 / 3, 1e9])
+def test_rounded_dated_trees_in_any_unit(unit):
+    tree = random_tree(np.random.default_rng(3), 60)
+    names = [*TIMING, "extant_length"]
+    exact = ss.statistics(tree, names).to_dataarray().values.ravel()
+    rounded = ss.statistics(ss.Tree(tree.parent, tree.length.round(3) * unit), names)
+    np.testing.assert_allclose(
+        rounded.to_dataarray().values.ravel(), exact * [1, 1, 1, unit], rtol=1e-3
+    )
+
+
+def test_extinct_tips_are_told_from_rounding():
+    tree = random_tree(np.random.default_rng(4), 60)
+    first, second = np.flatnonzero(tree.is_tip)[[0, -1]]
+    length = tree.length.copy()
+    length[first] /= 2
+    one_extinct = ss.Tree(tree.parent, length.copy())
+    rounded = ss.Tree(tree.parent, length.round(3))
+    length[second] -= 1e-4 * tree.heights.max()
+    found = ss.statistics([one_extinct, rounded, ss.Tree(tree.parent, length)], "extant_length")
+    expected = tree.length[1:].sum() - tree.length[first]
+    np.testing.assert_allclose(
+        found.extant_length, [expected, expected, expected - tree.length[second]], rtol=1e-4
+    )
+
+
+def test_a_fork_at_half_time_counts_the_same_in_any_unit():
+    tree = caterpillar(7)
+    trees = [ss.Tree(tree.parent, tree.length * unit) for unit in np.linspace(0.1, 3, 30)]
+    np.testing.assert_allclose(
+        ss.statistics(trees, "pigot_rho").pigot_rho, np.log(14 / 16) / np.log(3.5)
+    )
+
+
+def test_a_stem_is_no_part_of_the_crown():
+    crown = "((a:1,b:1):3,(c:3,d:3):1)"
+    texts = [f"{crown};", f"{crown}:5;", f"({crown}:5);"]
+    found = ss.statistics(map(ss.Tree.from_newick, texts), "timing")
+    np.testing.assert_array_equal(found.tree_height, [4, 9, 9])
+    for name in "crown_age", *TIMING:
+        np.testing.assert_allclose(found[name], found[name][0].item())
+
+
+def test_result_layout_survives_netcdf(tmp_path):
+    found = ss.statistics([caterpillar(5), ss.Tree.from_newick("(a,b,c);")], "colless", "yule")
+    assert list(found.coords) == ["reason"] and found.reason.dtype == object
+    assert set(found.colless.attrs) == {"long_name", "definition", "normalization"}
+    found.to_netcdf(tmp_path / "found.nc")
+    xr.testing.assert_identical(xr.load_dataset(tmp_path / "found.nc"), found)
+
+
+def test_results_share_nothing():
+    first = ss.statistics(caterpillar(5), "tips")
+    first.tips.attrs.clear()
+    first.tips[:] = 0
+    second = ss.statistics(caterpillar(6), "tips")
+    assert (first.tips.item(), second.tips.item(), second.tips.long_name) == (0, 6, "Tips")
+
+
+def test_no_trees():
+    assert ss.statistics([]).sizes == {"tree": 0}
+
+
+def test_a_shared_pass_runs_once_and_an_unwanted_one_never(monkeypatch):
+    calls = []
+    tip_counts = traversal.tip_counts
+    monkeypatch.setattr(traversal, "tip_counts", lambda up: calls.append(1) or tip_counts(up))
+    monkeypatch.delattr(traversal, "heights")
+    ss.statistics(caterpillar(9), ["colless", "cherries", "mean_pairwise_distance"])
+    assert calls == [1]
+
+
+def test_names_families_sets_and_the_names_of_peers():
+    assert resolve(["mpd", "maxAdjW", "colless", "distances"])[:4] == [
+        "mean_pairwise_distance",
+        "weighted_max_adjacency",
+        "colless",
+        "pairwise_distance_variance",
+    ]
+    assert resolve() == list(STATISTICS) and len(resolve("treestats")) == 70
+    assert all(resolve(STATISTICS[name].treestats) == [name] for name in GROUPS["treestats"])
+    assert not set(GROUPS) & set(STATISTICS)
+    assert all(set(names) <= set(STATISTICS) for names in GROUPS.values())
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("coless", "Did you mean 'colless'"),
+        ("MPD", "Did you mean 'mean_pairwise_distance'"),
+        (["tips", "balanse"], "Did you mean 'balance'"),
+        ("phylogenetic diversity", "total_length"),
+        ([], "No statistic"),
+        (3, "3 is not a statistic"),
+        (lambda tree: 1, "in a mapping"),
+        ({"reason": len}, "cannot name"),
+        ({"mine": "gamma"}, "must be a function"),
+        (["gamma", {"gamma": len}], "Two different statistics"),
+        ({"mine": lambda tree: tree.length}, "gave a ndarray for tree 0"),
+        ({"mine": lambda tree: "1"}, "gave a str"),
+    ],
+)
+def test_bad_choices(names, message):
+    with pytest.raises(InputError, match=message):
+        ss.statistics(caterpillar(4), names)
+
+
+def test_other_bad_arguments():
+    with pytest.raises(InputError, match="Did you mean 'yule'"):
+        ss.statistics(caterpillar(4), "colless", normalize="Yule")
+    with pytest.raises(InputError, match="one Tree"):
+        centralities([caterpillar(4)])
+    with pytest.raises(InputError, match="no branch lengths"):
+        centralities(ss.Tree.from_newick("(a,b);"), weighted=True)
+
+
+def test_functions_of_the_user():
+    def longest(tree):
+        """The longest branch."""
+        return tree.length.max()
+
+    odd = {"odd": lambda tree: 1 if tree.n_tips % 2 else np.inf}
+    found = ss.statistics([caterpillar(4), caterpillar(5)], [longest, "tips", odd])
+    np.testing.assert_array_equal(found.to_dataarray(), [[3, 4], [4, 5], [np.nan, 1]])
+    assert found.longest.definition == "The longest branch."
+    assert list(found.reason.values) == ["odd: the function gave no finite number", ""]
+    with pytest.raises(ZeroDivisionError, match="'broken', on tree 1"):
+        ss.statistics([caterpillar(4), caterpillar(5)], {"broken": lambda t: 1 / (t.n_tips - 5)})
