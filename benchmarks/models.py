@@ -1,6 +1,6 @@
 """Simulation, beside castor's generate_random_tree (the package castorbind), per million tips."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -37,19 +37,21 @@ CASTOR = {
 }
 
 
-def seconds_per_million(draw: Callable[[], int]) -> float:
-    """`draw` simulates about a million tips, and returns their count."""
+def castor_seconds(replicates: int, changes: dict[str, Any]) -> float:
+    """Per million tips. A run that ends with one tip returns no tree."""
+    draw = partial(generate_random_tree, **CASTOR | changes)
     counts: list[int] = []
-    return cpu_seconds(lambda: counts.append(draw())) * TIPS / float(np.mean(counts))
+    seconds = cpu_seconds(
+        lambda: counts.append(sum(draw().get("Ntips", 0) for _ in range(replicates)))
+    )
+    return seconds * TIPS / float(np.mean(counts))
 
 
 def compare(case: str, model: Model, target: float, **changes: Any) -> Row:
     replicates = round(TIPS / model.expected_tips)
-    castor = partial(generate_random_tree, **CASTOR | changes)
-    ours = seconds_per_million(lambda: ss.simulate(model, replicates).n_tips.sum())
-    # A run of castor that ends with one tip returns no tree.
-    theirs = seconds_per_million(lambda: sum(castor().get("Ntips", 0) for _ in range(replicates)))
-    return speedup(case, ours, theirs, target)
+    simulate = partial(ss.simulate, model, replicates)
+    ours = cpu_seconds(simulate) * TIPS / simulate().n_tips.sum()
+    return speedup(case, ours, castor_seconds(replicates, changes), target)
 
 
 def run() -> Iterator[Row]:

@@ -34,7 +34,9 @@ def test_a_reference_case_has_its_exact_means_and_its_peers_distribution(name):
 @pytest.mark.parametrize("name", CASES.index[~CASES.index.str.startswith("aptreeshape")])
 @pytest.mark.parametrize("wrong", [{"speciation": 0.95}, {"extinction": 1.05}], ids=str)
 def test_either_rate_five_percent_off_fails(name, wrong):
-    table = measured(ss.simulate(reference_model(name, **wrong), 60_000, seed=2))
+    # With both age and size fixed, extinction leaves the faintest trace.
+    replicates = 250_000 if name == "tess_taxa_age" else 60_000
+    table = measured(ss.simulate(reference_model(name, **wrong), replicates, seed=2))
     assert z_scores(name, table).abs().max() > MOST_Z
 
 
