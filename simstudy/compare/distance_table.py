@@ -1,0 +1,190 @@
+"""The distances between trees, each declared once."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from types import MappingProxyType
+
+import numpy as np
+import xarray as xr
+
+from simstudy.compare.components import euclidean, principal_components
+from simstudy.compare.divergence import jensen_shannon
+from simstudy.compare.transport import wasserstein
+from simstudy.core.errors import InputError, check_integer
+from simstudy.spectra import log_spectra
+from simstudy.stats import statistics
+from simstudy.stats.block import Block
+from simstudy.stats.requirements import BINARY, FORWARD, LENGTHS, ULTRAMETRIC, Requirement, at_least
+from simstudy.stats.timing import AGED, crown_age
+from simstudy.trees.forest import Forest
+
+# The summaries that Lewitus and Morlon (2016) cluster by their principal components.
+SUMMARIES = {
+    "spectral": ("log_principal_eigenvalue", "profile_skewness", "profile_kurtosis"),
+    "normalized": (
+        "normalized_principal_eigenvalue",
+        "normalized_profile_skewness",
+        "normalized_profile_kurtosis",
+    ),
+    "traditional": (
+        *("tips", "total_length", "colless", "gamma"),
+        *("mean_branch_length", "branch_length_variance"),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Distance:
+    """One row of the table of distances.
+
+    Attributes:
+        compute: gives the square matrix of a forest. Its further parameters are the options.
+        requires: what every tree must meet.
+    """
+
+    name: str
+    long_name: str
+    definition: str
+    compute: Callable[..., np.ndarray]
+    requires: tuple[Requirement, ...] = ()
+
+    @property
+    def options(self) -> list[str]:
+        parameters = list(inspect.signature(self.compute).parameters.values())[1:]
+        return [each.name for each in parameters if each.kind != each.KEYWORD_ONLY]
+
+
+class UndefinedError(InputError):
+    """A distance has no value for the trees at these positions."""
+
+    def __init__(self, trees: Sequence[int], reason: str) -> None:
+        super().__init__(f"Tree {' and '.join(map(str, trees))}: {reason}.")
+        self.trees, self.reason = trees, reason
+
+
+def refuse(reasons: np.ndarray | None) -> None:
+    """Raise for the first tree that has a reason, if there is one."""
+    if reasons is not None and (refused := np.flatnonzero(reasons != "")).size:
+        others = f" (nor for {refused.size - 1:,} more)" if refused.size > 1 else ""
+        raise UndefinedError([refused[0]], reasons[refused[0]] + others)
+
+
+def summary_components(forest: Forest, summaries: str, count: int = 2) -> xr.Dataset:
+    """The principal components of one of the sets of `SUMMARIES`."""
+    values = statistics(forest, SUMMARIES[summaries])
+    refuse(values.reason.values)
+    if "branch_length_variance" in values:
+        values["branch_length_deviation"] = np.sqrt(values.branch_length_variance)
+        del values["branch_length_variance"]
+    return principal_components(values, count)
+
+
+def _between_components(forest: Forest, components: int = 2, *, summaries: str) -> np.ndarray:
+    count = check_integer("components", components, 1)
+    return euclidean(summary_components(forest, summaries, count).score.values)
+
+
+def _between_profiles(
+    forest: Forest, bandwidth: float | None = None, *, normalized: bool, per_node: bool = False
+) -> np.ndarray:
+    bounds, logs, counts, bandwidths, reasons = log_spectra(forest, normalized, bandwidth)
+    refuse(reasons)
+    if per_node:
+        logs = logs - np.log(forest.n_nodes).repeat(np.diff(bounds))
+    return jensen_shannon(bounds, logs, counts, bandwidths)
+
+
+def _between_ages(forest: Forest, *, relative: bool) -> np.ndarray:
+    trees = Block(forest)
+    forks = trees.forks.at
+    ages = trees.forks.spread(trees.top) - trees.height[forks]
+    # A fork with c children is c - 1 births at one time.
+    births = trees.children[forks] - 1
+    counts = forest.n_tips - 1
+    if relative:
+        # With the founding lineage as one more birth, the distribution function is the nLTT curve.
+        ages = ages / trees.forks.spread(crown_age(trees))
+        births[trees.forks.bounds[:-1]] += 1
+        counts = forest.n_tips
+    return wasserstein(np.append(0, counts.cumsum()), ages.repeat(births))
+
+
+_SPECTRUM = (LENGTHS, at_least(2))
+_DECLARED = (
+    Distance(
+        "spectral",
+        "Spectral profile",
+        "The Jensen-Shannon distance between spectral profiles, with natural logarithms: at most "
+        "sqrt(ln 2) = 0.833.",
+        partial(_between_profiles, normalized=False),
+        _SPECTRUM,
+    ),
+    Distance(
+        "normalized_spectral",
+        "Normalised profile",
+        "The same for the normalised spectrum, which has no unit of length.",
+        partial(_between_profiles, normalized=True),
+        _SPECTRUM,
+    ),
+    Distance(
+        "size_free",
+        "Size-free profile",
+        "The same for the eigenvalues divided by the tree's node count.",
+        partial(_between_profiles, normalized=False, per_node=True),
+        _SPECTRUM,
+    ),
+    Distance(
+        "spectral_components",
+        "Spectral summaries",
+        "Euclidean, on principal components of the log principal eigenvalue and the profile's "
+        "skewness and kurtosis.",
+        partial(_between_components, summaries="spectral"),
+        _SPECTRUM,
+    ),
+    Distance(
+        "normalized_components",
+        "Normalised summaries",
+        "The same for the normalised spectrum's principal eigenvalue, skewness and kurtosis.",
+        partial(_between_components, summaries="normalized"),
+        _SPECTRUM,
+    ),
+    Distance(
+        "traditional_components",
+        "Traditional summaries",
+        "The same for tips, total length, the Colless index, gamma, and the mean and standard "
+        "deviation of branch lengths.",
+        partial(_between_components, summaries="traditional"),
+        (LENGTHS, at_least(3), BINARY, ULTRAMETRIC, FORWARD, AGED),
+    ),
+    Distance(
+        "wasserstein",
+        "Branching times",
+        "The area between the distribution functions of branching times, counted back from the "
+        "highest tip.",
+        partial(_between_ages, relative=False),
+        (LENGTHS, at_least(2)),
+    ),
+    Distance(
+        "nltt",
+        "nLTT",
+        "The area between lineages-through-time curves, each scaled to a crown age and a tip "
+        "count of 1 (Janzen et al. 2015).",
+        partial(_between_ages, relative=True),
+        (LENGTHS, at_least(2), ULTRAMETRIC, FORWARD, AGED),
+    ),
+    Distance(
+        "tips",
+        "Tip count",
+        "The difference in log tip count: the baseline that any other has to beat.",
+        lambda forest: euclidean(np.log(forest.n_tips)[:, np.newaxis]),
+    ),
+)
+
+DISTANCES: Mapping[str, Distance] = MappingProxyType({each.name: each for each in _DECLARED})
+
+
+def distance_label(name: str) -> str:
+    """For a figure: the long name of one of ours, and a user's own name for theirs."""
+    return DISTANCES[name].long_name if name in DISTANCES else name

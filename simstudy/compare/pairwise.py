@@ -1,0 +1,141 @@
+"""The distances between all pairs of a set of trees."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import xarray as xr
+
+from simstudy.compare.designs import chosen
+from simstudy.compare.distance_table import DISTANCES, Distance, UndefinedError, refuse
+from simstudy.core import limits
+from simstudy.core.errors import InputError, check_choice
+from simstudy.core.progress import progress
+from simstudy.stats.block import Block
+from simstudy.stats.requirements import objections
+from simstudy.trees.forest import Forest, Trees, as_forest
+from simstudy.trees.tree import Tree
+
+Method: TypeAlias = str | Callable[[Tree, Tree], float]
+Measure: TypeAlias = Callable[..., xr.DataArray]
+
+
+def distances(
+    trees: Trees,
+    method: Method = "spectral",
+    *,
+    labels: Sequence[Any] | None = None,
+    **options: Any,
+) -> xr.DataArray:
+    """The distance between every two trees.
+
+    Args:
+        trees: any iterable of trees.
+        method: a name in `DISTANCES`, or a symmetric function `f(tree_a, tree_b) -> float`.
+        labels: a name for each tree, to index the result by and to use in errors.
+        options: the method's own, such as `bandwidth` for the spectral ones.
+
+    Returns:
+        A square array along `tree` and `other_tree`.
+
+    Raises:
+        InputError: if the distance is not defined for a tree, which it names.
+
+    Example:
+        >>> pair = [Tree.from_newick(text) for text in ("(a:1,b:1);", "(a:3,b:3);")]
+        >>> distances(pair, "wasserstein").values
+        array([[0., 2.],
+               [2., 0.]])
+    """
+    declared = _declaration(method, options)
+    forest = as_forest(trees)
+    limits.DISTANCE_TREES.check(len(forest), "There are")
+    texts = None if labels is None else [str(label) for label in labels]
+    if texts is not None and len(texts) != len(forest):
+        raise InputError(f"There are {len(texts)} labels for {len(forest)} trees.")
+    try:
+        matrix = _matrix(forest, declared, options)
+    except UndefinedError as error:
+        named = " and ".join(texts[at] if texts else _place(forest, at) for at in error.trees)
+        raise InputError(
+            f"The distance {declared.name} is not defined for {named}: {error.reason}."
+        ) from None
+    return xr.DataArray(
+        matrix,
+        texts and {"tree": texts, "other_tree": texts},
+        dims=("tree", "other_tree"),
+        name="distance",
+        attrs={"long_name": declared.long_name, "definition": declared.definition},
+    )
+
+
+def named_distances(methods: Any, key: str = "methods") -> dict[str, Measure]:
+    """A study's `methods`, checked, each as a function of trees.
+
+    `methods` is a method, a list of them, or a mapping from names. In a mapping, None leaves a
+    method out, and a further mapping holds the arguments of `distances`.
+    """
+    if not isinstance(methods, Mapping):
+        listed = methods if isinstance(methods, list | tuple) else [methods]
+        methods = {_declaration(method, {}, key).name: method for method in listed}
+    named: dict[str, Measure] = {}
+    for name, given in chosen(key, methods).items():
+        options = dict(given) if isinstance(given, Mapping) else {"method": given}
+        method = options.pop("method", name)
+        _declaration(method, options, f"{key}.{name}")
+        named[name] = partial(distances, method=method, **options)
+    return named
+
+
+def _declaration(method: Method, options: Mapping[str, Any], key: str = "method") -> Distance:
+    """That of a named distance, or one made for a user's function."""
+    if callable(method):
+        name = getattr(getattr(method, "func", method), "__name__", type(method).__name__)
+        try:
+            inspect.signature(method).bind(None, None, **options)
+        except TypeError as error:
+            raise InputError(f"{key}: {name} cannot be called with two trees: {error}.") from None
+        return Distance(name, name, "A user's function.", partial(_pair_by_pair, method))
+    check_choice(key, method, DISTANCES)
+    declared = DISTANCES[method]
+    for option in options.keys() - set(declared.options):
+        offered = ", ".join(declared.options) or "none"
+        raise InputError(f"{key}: {method} has no option {option}. It has {offered}.")
+    return declared
+
+
+def _matrix(forest: Forest, declared: Distance, options: dict[str, Any]) -> np.ndarray:
+    if not len(forest):
+        return np.zeros((0, 0))
+    with np.errstate(all="ignore"):
+        refuse(objections(Block(forest), declared.requires))
+    return declared.compute(forest, **options)
+
+
+def _place(forest: Forest, position: int) -> str:
+    name = forest[position].notes.get("name")
+    return f"tree {position} ({name or 'counting from 0'})"
+
+
+def _pair_by_pair(function: Callable[..., float], forest: Forest, /, **options: Any) -> np.ndarray:
+    trees = list(forest)
+    matrix = np.zeros((len(trees), len(trees)))
+    with progress("Distances", len(trees) * (len(trees) - 1) // 2) as advance:
+        for later, tree in enumerate(trees):
+            for earlier in range(later):
+                try:
+                    value = function(trees[earlier], tree, **options)
+                except Exception as error:
+                    error.add_note(f"This came from the distance of trees {earlier} and {later}.")
+                    raise
+                if not (isinstance(value, Real) and 0 <= float(value) < np.inf):
+                    raise UndefinedError(
+                        [earlier, later],
+                        f"it gave {value!s:.40}, not a finite number of at least 0",
+                    )
+                matrix[earlier, later] = matrix[later, earlier] = value
+            advance(later)
+    return matrix

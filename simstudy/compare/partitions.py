@@ -1,0 +1,177 @@
+"""The clustering methods, each declared once."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.compare.components import principal_coordinates
+from simstudy.core import limits
+
+MEDOID_STARTS = 4
+# Ctrl-C is heard between calls to the medoid search, which each read about this many distances.
+DISTANCES_PER_CALL = 300_000_000
+MIXTURE_DIMENSIONS = 3
+
+
+@dataclass
+class Space:
+    """What is clustered: a matrix of distances, and the summaries behind it if there are any."""
+
+    matrix: np.ndarray
+    summaries: np.ndarray | None = None
+
+    def part(self, trees: np.ndarray) -> "Space":
+        summaries = None if self.summaries is None else self.summaries[trees]
+        return Space(self.matrix[np.ix_(trees, trees)], summaries)
+
+    @cached_property
+    def distinct(self) -> np.ndarray:
+        """The first of each set of trees that lie at distance 0 from one another."""
+        return np.unique(self.matrix.argmin(axis=1))
+
+    @cached_property
+    def linkage(self) -> np.ndarray:
+        """The merges by least energy distance, in scipy's format."""
+        from scipy.cluster.hierarchy import ward
+        from scipy.spatial.distance import squareform
+
+        limits.HIERARCHY_TREES.check(len(self.matrix), "There are")
+        # Energy distance obeys Ward's recurrence, which scipy applies to the squares of its input.
+        merges: np.ndarray = ward(np.sqrt(squareform(self.matrix, checks=False)))
+        merges[:, 2] **= 2
+        return merges
+
+    def summed_distances(self, labels: np.ndarray) -> np.ndarray:
+        """From each tree to the members of each cluster."""
+        return np.asarray(self.matrix @ (labels[:, np.newaxis] == np.arange(labels.max() + 1)))
+
+    def silhouettes(self, labels: np.ndarray) -> np.ndarray:
+        """Each tree's silhouette width: 0 if it is alone, and NaN if there is one cluster."""
+        sizes, own = np.bincount(labels), (np.arange(labels.size), labels)
+        if sizes.size == 1:
+            return np.full(labels.size, np.nan)
+        sums = self.summed_distances(labels)
+        within = sums[own] / np.maximum(sizes[labels] - 1, 1)
+        sums[own] = np.inf
+        nearest = (sums / sizes).min(axis=1)
+        scale = np.maximum(within, nearest)
+        return (nearest - within) / np.where((sizes[labels] > 1) & (scale > 0), scale, np.inf)
+
+
+class Candidate(NamedTuple):
+    """One number of clusters: each tree's cluster, and the value of the criterion."""
+
+    labels: np.ndarray
+    criterion: float
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """One row of the table of clustering methods.
+
+    Attributes:
+        fit: gives a candidate for each of some numbers of clusters.
+        criterion: what chooses among them. `best` picks the position of the winning value.
+        least_k: the fewest clusters that the criterion can judge.
+        bootstraps: how many resamples measure the clusters' support, by default.
+    """
+
+    long_name: str
+    definition: str
+    fit: Callable[[Space, Sequence[int], int], Iterator[Candidate]]
+    criterion: str = "Mean silhouette width"
+    best: Callable[[Sequence[float]], np.intp] = np.argmax
+    least_k: int = 2
+    bootstraps: int = 0
+
+
+def renumbered(labels: np.ndarray) -> np.ndarray:
+    """Clusters as 0, 1, ... in the order of their first members."""
+    _, firsts, codes = np.unique(labels, return_index=True, return_inverse=True)
+    return np.asarray(firsts.argsort().argsort()[codes])
+
+
+def _by_silhouette(space: Space, labels: np.ndarray) -> Candidate:
+    labels = renumbered(labels)
+    return Candidate(labels, space.silhouettes(labels).mean())
+
+
+def _medoids(space: Space, counts: Sequence[int], seed: int) -> Iterator[Candidate]:
+    from kmedoids import fasterpam
+
+    sweeps = max(1, DISTANCES_PER_CALL // space.matrix.size)
+
+    def search(medoids: np.ndarray, loss: float = np.inf) -> tuple[float, np.ndarray]:
+        while True:
+            found = fasterpam(space.matrix, medoids, max_iter=sweeps, n_cpu=1)
+            if found.n_iter < sweeps or found.loss >= loss:
+                return found.loss, found.medoids
+            medoids, loss = found.medoids, found.loss
+
+    for k in counts:
+        rng = np.random.default_rng([seed, k])
+        starts = [rng.choice(space.distinct, k, replace=False) for _ in range(MEDOID_STARTS)]
+        _, medoids = min(map(search, starts), key=lambda found: found[0])
+        yield _by_silhouette(space, space.matrix[medoids].argmin(axis=0))
+
+
+def _hierarchy(space: Space, counts: Sequence[int], seed: int) -> Iterator[Candidate]:
+    from scipy.cluster.hierarchy import fcluster
+
+    # With ranks for heights, merges at one height can be cut between.
+    ranked = space.linkage.copy()
+    ranked[:, 2] = np.arange(len(ranked))
+    for k in counts:
+        yield _by_silhouette(space, fcluster(ranked, len(ranked) - k + 0.5, "distance"))
+
+
+def _mixture(space: Space, counts: Sequence[int], seed: int) -> Iterator[Candidate]:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
+    points = space.summaries
+    if points is None:
+        points = principal_coordinates(space.matrix, MIXTURE_DIMENSIONS)
+    # The floor on a component's variance is absolute, so the unit must not be left to the caller.
+    points = points / points.std(axis=0).max()
+    for k in counts:
+        state = np.random.default_rng([seed, k]).integers(2**32)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            mixture = GaussianMixture(k, random_state=state).fit(points)
+        labels = renumbered(mixture.predict(points))
+        # A component on too few trees to have a covariance gains likelihood without bound.
+        is_sound = k == 1 or np.bincount(labels).min() > points.shape[1]
+        yield Candidate(labels, mixture.bic(points) if is_sound else np.inf)
+
+
+CLUSTERINGS: Mapping[str, Clustering] = MappingProxyType(
+    {
+        "medoids": Clustering(
+            "k-medoids",
+            f"The least summed distance to k medoids: the best of {MEDOID_STARTS} runs of "
+            "FasterPAM (Schubert & Rousseeuw 2021).",
+            _medoids,
+        ),
+        "hierarchical": Clustering(
+            "Energy hierarchy",
+            "Joins the two clusters of least energy distance (Székely & Rizzo 2005) until k "
+            "remain.",
+            _hierarchy,
+            bootstraps=100,
+        ),
+        "mixture": Clustering(
+            "Gaussian mixture",
+            "k Gaussians with full covariances, fitted to standardised summaries or to the first "
+            f"{MIXTURE_DIMENSIONS} principal coordinates of a distance.",
+            _mixture,
+            criterion="BIC",
+            best=np.argmin,
+            least_k=1,
+        ),
+    }
+)

@@ -1,0 +1,141 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+import xarray as xr
+from scipy.spatial.distance import cdist
+from sklearn.metrics import silhouette_samples
+
+import simstudy as ss
+from simstudy.compare import CLUSTERINGS, principal_components
+from simstudy.compare.components import principal_coordinates
+from simstudy.core.errors import InputError
+
+TRUTH = np.repeat([0, 1, 2], 30)
+every_method = pytest.mark.parametrize("method", CLUSTERINGS)
+
+
+def blobs(gap=12):
+    return np.random.default_rng(0).normal(size=(90, 2)) + gap * np.eye(3)[TRUTH, :2]
+
+
+def between(points):
+    return cdist(points, points)
+
+
+@every_method
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_separate_groups_and_their_number_are_found_in_any_unit(method, unit):
+    found = ss.cluster(between(blobs()) * unit, method=method, max_k=5, bootstraps=0)
+    assert found.k == 3
+    assert found.cluster.values.tolist() == TRUTH.tolist()
+
+
+@every_method
+def test_silhouettes_and_medoids_match_their_definitions(method):
+    matrix = between(blobs(gap=2))
+    found = ss.cluster(matrix, k=4, method=method, bootstraps=0)
+    labels = found.cluster.values
+    assert found.silhouette.values == pytest.approx(
+        silhouette_samples(matrix, labels, metric="precomputed")
+    )
+    members = [np.flatnonzero(labels == each) for each in range(4)]
+    medoids = [own[matrix[np.ix_(own, own)].sum(axis=0).argmin()] for own in members]
+    assert np.flatnonzero(found.is_medoid).tolist() == sorted(medoids)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_medoids_are_the_best_of_all_choices_in_a_small_set(seed):
+    matrix = between(np.random.default_rng(seed).random((14, 3)))
+    least = min(matrix[[*each]].min(axis=0).sum() for each in combinations(range(14), 3))
+    medoids = ss.cluster(matrix, k=3).is_medoid.values
+    assert matrix[medoids].min(axis=0).sum() == pytest.approx(least)
+
+
+def test_hierarchy_merges_by_the_definition_of_energy_distance():
+    matrix = between(np.random.default_rng(1).random((12, 3)))
+
+    def energy(pair):
+        a, b = pair
+        mean = [matrix[np.ix_(x, y)].mean() for x, y in ((a, b), (a, a), (b, b))]
+        return len(a) * len(b) / (len(a) + len(b)) * (2 * mean[0] - mean[1] - mean[2])
+
+    groups = [[tree] for tree in range(12)]
+    for height in ss.cluster(matrix, method="hierarchical", bootstraps=0).linkage[:, 2]:
+        labels = ss.cluster(matrix, len(groups), "hierarchical", bootstraps=0).cluster.values
+        assert sorted(map(sorted, groups)) == [
+            np.flatnonzero(labels == each).tolist() for each in range(len(groups))
+        ]
+        pair = min(combinations(groups, 2), key=energy)
+        assert height == pytest.approx(energy(pair))
+        groups = [each for each in groups if each not in pair] + [pair[0] + pair[1]]
+
+
+def test_support_is_full_for_real_clusters_and_low_for_noise():
+    assert ss.cluster(between(blobs()), 3, "hierarchical").support.min() == 1
+    noise = between(np.random.default_rng(2).normal(size=(90, 6)))
+    assert ss.cluster(noise, 3, "hierarchical").support.max() < 0.5
+    assert ss.cluster(between(blobs()), 3, bootstraps=5).support.min() == 1
+
+
+def test_mixture_finds_one_gaussian_and_has_its_bic():
+    points = np.random.default_rng(3).normal(size=(200, 2))
+    summaries = xr.Dataset({"a": ("tree", points[:, 0] * 1e6), "b": ("tree", points[:, 1])})
+    found = ss.cluster(summaries, method="mixture", max_k=4)
+    deviance = 200 * (2 * np.log(2 * np.pi) + np.log(np.linalg.det(np.corrcoef(points.T))) + 2)
+    assert found.k == 1
+    assert found.criterion.sel(candidate_k=1) == pytest.approx(deviance + 5 * np.log(200))
+
+
+def test_principal_coordinates_restore_points_and_add_no_dimension():
+    restored = principal_coordinates(between(blobs()), 3)
+    assert restored.shape == (90, 2)
+    assert between(restored) == pytest.approx(between(blobs()))
+
+
+def test_principal_components_match_scikit_learn():
+    from sklearn.decomposition import PCA
+    from sklearn.preprocessing import scale
+
+    table = np.random.default_rng(4).normal(size=(40, 4)) @ np.triu(np.ones((4, 4)))
+    summaries = xr.Dataset({name: ("tree", column) for name, column in zip("abcd", table.T)})
+    found = principal_components(summaries.assign(age=summaries.a * 1e-15 + 50))
+    expected = PCA(2).fit(scale(table))
+    assert abs(found.score.values) == pytest.approx(abs(expected.transform(scale(table))))
+    assert found.explained.values == pytest.approx(expected.explained_variance_ratio_)
+
+
+@every_method
+def test_identical_trees_are_never_parted(method):
+    assert ss.cluster(np.zeros((5, 5)), k=3, method=method).k == 1
+    assert ss.cluster(np.zeros((1, 1)), method=method).k == 1
+    two_kinds = between(np.tile([[0.0], [1.0]], (4, 1)))
+    for k in None, 4:
+        assert ss.cluster(two_kinds, k, method, bootstraps=3).cluster.values.tolist() == [0, 1] * 4
+
+
+def test_labels_of_the_distances_are_kept():
+    names = list("abcd")
+    matrix = between(np.array([[0], [1], [8], [9]]))
+    found = ss.cluster(xr.DataArray(matrix, {"row": names, "column": names}))
+    assert found.cluster.sel(tree="c") == 1
+
+
+@pytest.mark.parametrize(
+    ("matrix", "options", "message"),
+    [
+        (np.zeros((2, 3)), {}, r"shape \(2, 3\)"),
+        ("trees.nwk", {}, "not a str"),
+        ([[0, np.nan], [1, 0]], {}, "from tree 0 to tree 1 is nan"),
+        ([[0, 1], [-1, 0]], {}, "from tree 1 to tree 0 is -1"),
+        ([[0, 1], [2, 0]], {}, "is 1, but 2 the other way"),
+        ([[1, 0], [0, 1]], {}, "from itself"),
+        ([[0, 1], [1, 0]], {"k": 3}, "only 2 trees"),
+        ([[0, 1], [1, 0]], {"k": 0}, "k=0"),
+        ([[0, 1], [1, 0]], {"method": "medoid"}, "Did you mean 'medoids'"),
+        (xr.Dataset({"gamma": ("tree", [1, np.nan])}), {}, "Tree 1 has no gamma"),
+    ],
+)
+def test_bad_input_is_refused(matrix, options, message):
+    with pytest.raises(InputError, match=message):
+        ss.cluster(matrix, **options)
