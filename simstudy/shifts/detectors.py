@@ -134,7 +134,8 @@ class Detector:
         return dataclasses.replace(found, n_shifts=n_shifts, regime=regime, method=self.name)
 
     def _randomness(self, seed: int) -> dict[str, Any]:
-        parameters = inspect.signature(self.function).parameters
+        fixed = getattr(self.function, "keywords", {})
+        parameters = inspect.signature(self.function).parameters.keys() - fixed.keys()
         offered: dict[str, Any] = {"seed": seed} if "seed" in parameters else {}
         if "rng" in parameters:
             offered["rng"] = generator(stream_key(seed, self.name))

@@ -13,9 +13,6 @@ from simstudy.models.combs import forest_from_ages
 from simstudy.shifts.medoids import k_medoids, within_squares
 from simstudy.shifts.resolution import resolve
 from simstudy.shifts.result import Shifts, Variable, variable
-from simstudy.spectra import reusing_spectra, summaries
-from simstudy.spectra.solving import solve
-from simstudy.trees.forest import as_forest
 from simstudy.trees.tree import Tree
 
 # Random trees are clustered in batches of about this many nodes.
@@ -85,14 +82,17 @@ class Eigengap:
 
 def _spectrum(tree: Tree) -> tuple[int, dict[str, Variable]]:
     """The eigengap, which is 1 if all eigenvalues are equal, and the evidence for it."""
-    forest = as_forest(tree)
+    # Imported late, so that the other detectors do not wait for xarray.
+    from simstudy.spectra import reusing_spectra, summaries
+    from simstudy.spectra.solving import solve_spectra
+
     with reusing_spectra():
-        _, values, counts = solve(forest, False)
-        gap = int(np.nan_to_num(summaries(forest, names=["eigengap"])[0]["eigengap"][0], nan=1))
+        spectrum = solve_spectra(tree)
+        gap = int(np.nan_to_num(summaries(tree, names="eigengap")[0]["eigengap"][0], nan=1))
     # A very large tree has a histogram, in which one value stands for a run of ranks.
-    ranks = counts[::-1].cumsum().astype(int)
+    ranks = spectrum.weights[::-1].cumsum().astype(int)
     return gap, {
-        "eigenvalue": variable("non-zero eigenvalues, descending", values[::-1], "rank"),
+        "eigenvalue": variable("non-zero eigenvalues, descending", spectrum.values[::-1], "rank"),
         "rank": variable("rank of the eigenvalue", ranks, "rank"),
         "eigengap": variable("rank of the eigenvalue above the largest gap", gap),
     }
@@ -113,17 +113,16 @@ def _numbered(medoid: np.ndarray) -> np.ndarray:
 
 
 def random_tree(tree: Tree, ultrametric: bool, random: np.random.Generator) -> Tree:
-    """Lineages that coalesce at random at a binary tree's own node ages or, if it is not
-    ultrametric, random splits that bear its own edge lengths in random order."""
+    """Random mergers at a binary tree's node ages, or random splits with its edges shuffled."""
     if ultrametric:
-        ages = np.sort(tree.heights.max() - tree.heights[~tree.is_tip])
+        ages = tree.heights.max() - tree.heights[~tree.is_tip]
     else:
         ages = np.arange(1.0, tree.n_tips)
     # Ages in random order between neighbouring tips make every history of mergers equally likely.
     drawn = forest_from_ages(np.array([tree.n_tips]), np.append(0, random.permutation(ages)))[0]
     if ultrametric:
         return drawn
-    return Tree(drawn.parent, np.append(0, random.permutation(np.sort(tree.length[1:]))))
+    return Tree(drawn.parent, np.append(0, random.permutation(tree.length[1:])))
 
 
 def _random_bics(tree: Tree, ultrametric: bool, modes: int, count: int, seed: int) -> np.ndarray:

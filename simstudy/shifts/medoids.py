@@ -73,6 +73,26 @@ def _assign(
     return cheapest
 
 
+@kernel(_nrt=False)
+def _recentre(
+    parent: np.ndarray, is_medoid: np.ndarray, nearest: np.ndarray, members: np.ndarray
+) -> None:
+    """Move each medoid to its cluster's median: the lowest node with most of the cluster below."""
+    for node in range(parent.size):
+        members[node], is_medoid[node] = 1, False
+    for node in range(parent.size - 1, 0, -1):
+        if nearest[node]["first"] == nearest[parent[node]]["first"]:
+            members[parent[node]] += members[node]
+    # From here on, a node on the way down to a median holds its cluster's size, and others 0.
+    for node in range(parent.size):
+        above = parent[node]
+        if node and nearest[node]["first"] == nearest[above]["first"]:
+            members[node] = members[above] if 2 * members[node] > members[above] else 0
+            if members[node]:
+                is_medoid[above] = False
+        is_medoid[node] = members[node] > 0
+
+
 @kernel
 def _improve(
     parent: np.ndarray,
@@ -85,7 +105,7 @@ def _improve(
     count = parent.size
     loss, refund = np.empty(count), np.zeros(count)
     distance, least_change = np.empty(count), np.empty(count)
-    refunded = np.empty(count, np.int64)
+    refunded, members = np.empty(count, np.int64), np.empty(count, np.int64)
     cheapest = _assign(parent, length, is_medoid, nearest, loss)
     settled, visits = True, 0
     for newcomer in range(count):
@@ -128,7 +148,11 @@ def _improve(
         if cost < gain:
             is_medoid[leaver], is_medoid[newcomer] = False, True
             cheapest = _assign(parent, length, is_medoid, nearest, loss)
-            settled, visits = False, visits + 3 * count
+            settled, visits = False, visits + 9 * count
+            # Exchanges alone would walk a medoid down a ladder one rung at a time.
+            if leaver == parent[newcomer]:
+                _recentre(parent, is_medoid, nearest, members)
+                cheapest = _assign(parent, length, is_medoid, nearest, loss)
             if visits > VISITS_PER_CALL:
                 break
     return settled
