@@ -40,7 +40,7 @@ class Exponential(Curve):
         settle(self, initial=initial, growth=check_number("growth", self.growth))
 
     def __call__(self, time: ArrayLike) -> Any:
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
             return self.initial * np.exp(np.multiply(self.growth, time))
 
 

@@ -21,6 +21,7 @@ from simstudy.models.rates import MassExtinction, Rate, knots, rate_at
 # lineage's expected events. Mean tip counts are then right to about six digits.
 TOLERANCE = 1e-7
 MOST_CELLS = 100_000
+TOO_EXTREME = "The rates are too extreme to compute with"
 # Simpson's rule, with its ends just inside the cell so that a step on an edge is not seen.
 POINTS = np.array([[1e-9], [0.5], [1 - 1e-9]])
 
@@ -91,6 +92,8 @@ class Timeline:
     @cached_property
     def _inverse(self) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
         """What `_invert` needs besides the wanted shares."""
+        if (np.diff(self.shares)[self.log_descendants[:-1] < -700] > 0).any():
+            raise InputError(f"{TOO_EXTREME}: the clade shrinks by a factor above 1e300.")
         # A growth too small to matter spares the formulas a special case for none.
         growth = np.where(self.births == self.deaths, 1e-200, self.births - self.deaths)
         with np.errstate(all="ignore"):
@@ -162,6 +165,8 @@ def _cells(speciation: Rate, extinction: Rate, cuts: np.ndarray) -> np.ndarray:
         rates = np.array(
             [rate_at("speciation", speciation, times), rate_at("extinction", extinction, times)]
         )
+        if float(rates.max()) * float(cuts[-1]) > 1e100:
+            raise InputError(f"{TOO_EXTREME}: a rate reaches {rates.max():.3g}.")
         integrals = (rates[:, 1] + (rates[:, 0] + rates[:, 2] - 2 * rates[:, 1]) / 6) * widths
         allowed = TOLERANCE * max(1, events + integrals.sum())
         pieces = np.ceil(np.sqrt(np.ptp(rates, axis=1).sum(axis=0) * widths / allowed))

@@ -86,6 +86,12 @@ def test_a_tip_count_tames_rates_that_would_overflow():
     assert mean_z(ages, 1 / 100) < MOST_Z
 
 
+def test_a_rise_and_fall_beyond_floating_point_is_refused():
+    model = BirthDeath(Piecewise([10], [100, 0]), Piecewise([10], [0, 100]), age=20)
+    with pytest.raises(InputError, match="too extreme"):
+        ss.simulate(model)
+
+
 def test_complete_trees_hold_the_living_tips_asked_for():
     trees = ss.simulate(BirthDeath(1, 0.9, tips=30, complete=True), 300)
     assert set(drop_extinct(trees).n_tips) == {30}
@@ -151,6 +157,7 @@ def test_an_epidemic_samples_past_and_present_cases_alike():
         ({"extinction": lambda t: math.nan}, "extinction is nan"),
         ({"speciation": lambda t: None}, "gives no number"),
         ({"speciation": lambda t: abs(math.sin(1e9 * t))}, "change too often"),
+        ({"speciation": 1e300, "age": 1e300, "tips": 5}, "too extreme"),
         ({"mass_extinctions": [MassExtinction(21, 0.5)]}, "time 21"),
         ({"mass_extinctions": [(5, 0.5)]}, "a time and a survival"),
         ({"mass_extinctions": [{"time": 5, "survival": 0}]}, "survival=0"),
