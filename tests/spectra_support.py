@@ -1,7 +1,14 @@
-"""Spectra the slow way, from whole matrices."""
+"""Spectra the slow way, from whole matrices, and trees to try them on."""
 
 import numpy as np
+import pytest
 import scipy.linalg
+
+import simstudy as ss
+from support import DATA, caterpillar
+
+both_spectra = pytest.mark.parametrize("normalized", [False, True])
+REFERENCE = ss.read_trees(DATA / "statistics" / "trees.nwk")
 
 
 def distance_laplacian(tree, normalized=False):
@@ -28,3 +35,33 @@ def adjacency(tree, weighted):
 def laplacian(tree, weighted):
     matrix = adjacency(tree, weighted)
     return np.diag(matrix.sum(axis=1)) - matrix
+
+
+def awkward_trees(count, lengths):
+    """Random trees with polytomies and single-child nodes."""
+    rng = np.random.default_rng(1)
+    for size in rng.integers(2, 50, count):
+        parent = [-1, *(rng.integers(max(0, node - 6), node + 1) for node in range(size - 1))]
+        yield ss.Tree.from_arrays(parent, lengths(rng, size))
+
+
+LENGTHS = {
+    "zeros": lambda rng, size: np.append(
+        [0, 1], rng.random(size - 2) * (rng.random(size - 2) > 0.4)
+    ),
+    "ties": lambda rng, size: rng.integers(1, 3, size),
+    "negative": lambda rng, size: np.append([0, 3], rng.random(size - 2) - 0.1),
+    "many scales": lambda rng, size: 10 ** rng.uniform(-9, 0, size),
+}
+
+
+def large_tree(shape, tips):
+    if shape == "caterpillar":
+        return caterpillar(tips)
+    tree = ss.simulate(ss.Yule(tips=tips), seed=1)[0]
+    rng = np.random.default_rng(1)
+    factors = {
+        "yule": 1,
+        "viral": rng.lognormal(0, 2, tree.n_nodes) * (rng.random(tree.n_nodes) > 0.3),
+    }
+    return ss.Tree(tree.parent, tree.length * factors[shape])

@@ -22,8 +22,9 @@ def draw_profiles(
         return
     mean = curves.mean(axis=0)
     # A normalised spectrum's few large eigenvalues would squeeze the rest against the axis.
-    first, last = np.searchsorted(np.cumsum(mean) / mean.sum(), [0.0005, 0.98])
-    if 4 * (last - first) > x.size:
+    mass = np.cumsum(mean * np.gradient(x))
+    first, last = np.searchsorted(mass / mass[-1], [0.0005, 0.95])
+    if 8 * (x[last] - x[first]) > x[-1] - x[0]:
         first, last = 0, x.size
     shown = slice(max(first - 2, 0), last + 3, 1 + (last - first) // MOST_POINTS)
     if len(curves) > 1:

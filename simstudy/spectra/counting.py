@@ -28,7 +28,8 @@ from simstudy.trees.traversal import clade_sizes
 STANDARD, NORMALIZED, ADJACENCY, LAPLACIAN = np.arange(4)
 
 # Rows of the work array: the x to count at, the answers, and then the sums of pending clades.
-POINTS, COUNTS, MANTISSAS, POWERS, ZEROS, FIRST_SUM = range(6)
+# Sums, and the zeros that stand for an empty one, take two rows each.
+POINTS, COUNTS, MANTISSAS, POWERS, ZEROS, FIRST_SUM = 0, 1, 2, 3, 4, 6
 # Eight pivots this small still multiply without underflow.
 LEAST_PIVOT = 1e-36
 
@@ -152,19 +153,29 @@ def _count_distance_laplacian(matrix: Matrix) -> None:
         children, siblings, target = rows[step, 0], rows[step, 1], rows[step, 2]
         weight, total = matrix.weight[step], matrix.diagonal[step]
         own = x * -total if normalized else total - x
-        share = own * load(work, children) + 1
         # A smaller pivot would swamp `border` with terms that cancel.
-        pivot = off_zero(own + 2 * weight * share, 1e-14 * abs(weight) + LEAST_PIVOT)
-        inverse = 1 / pivot
-        store(work, target, load(work, siblings) + share * inverse)
-        if normalized:
-            pull = load(work, children + 1 if children != ZEROS else ZEROS)
-            own_pull, edge_pull = own * pull, weight * share
-            earlier = load(work, siblings + 1 if siblings != ZEROS else ZEROS)
-            store(work, target + 1, earlier + (own_pull + edge_pull) * inverse)
-            border += weight * inverse * (own_pull * (2 * pull - 2) - edge_pull)
-        negative_edges += weight < 0
-        signs += copysign(1, own) - copysign(1, own * pivot) * (-1.0 if weight < 0 else 1.0)
+        least = 1e-14 * abs(weight) + LEAST_PIVOT
+        if children == ZEROS:
+            # What the other branch comes to at a tip.
+            pivot = off_zero(own + 2 * weight, least)
+            inverse = 1 / pivot
+            store(work, target, load(work, siblings) + inverse)
+            if normalized:
+                store(work, target + 1, load(work, siblings + 1) + weight * inverse)
+                border -= weight * weight * inverse
+            signs += copysign(1, pivot) - 1
+        else:
+            share = own * load(work, children) + 1
+            pivot = off_zero(own + 2 * weight * share, least)
+            inverse = 1 / pivot
+            store(work, target, load(work, siblings) + share * inverse)
+            if normalized:
+                pull = load(work, children + 1)
+                own_pull, edge_pull = own * pull, weight * share
+                store(work, target + 1, load(work, siblings + 1) + (own_pull + edge_pull) * inverse)
+                border += weight * inverse * (own_pull * (2 * pull - 2) - edge_pull)
+            signs += copysign(1, own) - copysign(1, own * pivot) * (-1.0 if weight < 0 else 1.0)
+            negative_edges += weight < 0
         product *= pivot
         if step % 8 == 7:
             product, exponent = split_exponent(product)

@@ -7,36 +7,41 @@ wide for some summary, given what the histogram so far says of the spectrum.
 import numpy as np
 
 from simstudy.spectra.counting import NORMALIZED, Matrix
-from simstudy.spectra.search import FLOOR, TOLERANCE
-from simstudy.spectra.smoothing import moments, peak, rule_of_thumb
+from simstudy.spectra.search import FLOOR, TOLERANCE, sorted_guesses
+from simstudy.spectra.smoothing import TIE, moments, peak, rule_of_thumb
 from simstudy.spectra.whole import counts_at
 
 # What one bin may add, at worst, to the relative error of the profile, a moment or the bandwidth.
-PROFILE_ERROR, MOMENT_ERROR, QUARTILE_ERROR = 1e-4, 1e-5, 2e-5
+PROFILE_ERROR, MOMENT_ERROR, QUARTILE_ERROR = 2e-5, 2e-6, 2e-5
 MOST_PIECES = 8
+# Ruling out a wider gap takes a count in every stretch as long as the widest. In a spectrum as
+# even as a dated caterpillar's that is as dear as finding every eigenvalue. Past this many counts
+# x nodes, only the likeliest places are searched: the widest gaps among the nodes' own guesses.
+MOST_PROOF_COST = 2e10
+LIKELY_GAPS = 32
 
 
-def binned_spectrum(matrix: Matrix, bandwidth: float | None) -> tuple[np.ndarray, np.ndarray]:
-    """Ascending values that stand for the eigenvalues, and how many each stands for.
+def binned_spectrum(matrix: Matrix, bandwidth: float | None) -> np.ndarray:
+    """Three rows: the middle, the width and the eigenvalue count of each bin that is not empty.
 
-    The first, the last and the two that bound the widest gap are eigenvalues. The bins are fine
-    enough for the rule-of-thumb bandwidth, and for `bandwidth` if one is given.
+    The first, the last and the two beside the widest gap close on their eigenvalues. The bins are
+    fine enough for the rule-of-thumb bandwidth, and for `bandwidth` if one is given.
     """
     positive = np.geomspace(1e-9, matrix.highest, 61)
-    edges = np.concatenate([[-matrix.highest, -FLOOR, FLOOR], positive])
+    edges = np.union1d([-matrix.highest, -FLOOR, FLOOR, *positive], _likely_gaps(matrix))
     counts = counts_at(matrix, edges)
     while True:
         filled = np.flatnonzero(np.diff(counts))
         low, high = edges[filled], edges[filled + 1]
         weights = np.diff(counts)[filled].astype(float)
         need = np.fmax(
-            _need_for_gap(low, high, weights),
+            _need_for_gap(low, high, weights, MOST_PROOF_COST / matrix.size),
             _need_for_profile(low, high, weights, matrix.kind == NORMALIZED, bandwidth),
         )
         closed = (high - low <= TOLERANCE * np.abs(high)) | (np.maximum(-low, high) <= FLOOR)
         cuts = np.where(closed, 0, np.ceil(np.clip(need, 1, MOST_PIECES)) - 1).astype(int)
         if not cuts.any():
-            return (low + high) / 2, weights
+            return np.array([(low + high) / 2 * matrix.unit, (high - low) * matrix.unit, weights])
         bins = np.repeat(np.arange(cuts.size), cuts)
         share = (np.arange(bins.size) - (np.cumsum(cuts) - cuts)[bins] + 1) / (cuts[bins] + 1)
         points = low[bins] + share * (high - low)[bins]
@@ -46,12 +51,31 @@ def binned_spectrum(matrix: Matrix, bandwidth: float | None) -> tuple[np.ndarray
         edges, counts = np.insert(edges, places, points), np.insert(counts, places, found)
 
 
-def _need_for_gap(low: np.ndarray, high: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _likely_gaps(matrix: Matrix) -> np.ndarray:
+    """Points within and beside the widest gaps between guessed eigenvalues."""
+    guesses = sorted_guesses(matrix)
+    gaps = np.diff(guesses)
+    widest = np.argsort(gaps, kind="stable")[-LIKELY_GAPS:, None]
+    points = guesses[widest] + gaps[widest] * np.array([-0.31, 0.031, 0.23, 0.77, 0.969, 1.31])
+    return points[(points > FLOOR) & (points < matrix.highest) & (gaps[widest] > TIE * points)]
+
+
+def _need_for_gap(
+    low: np.ndarray, high: np.ndarray, weights: np.ndarray, affordable_counts: float
+) -> np.ndarray:
     """The pieces to cut each bin into, to pin down both ends and the widest gap."""
-    width = high - low
-    surely = (low[1:] - high[:-1]).max(initial=0)
-    rivals = np.flatnonzero(high[1:] - low[:-1] >= surely)
-    need = np.where((weights > 1) & (width >= surely), 2, 1)
+    width, empty = high - low, low[1:] - high[:-1]
+    # No gap narrower than this can be the widest, or tie with it.
+    bar = max(empty.max(initial=0) - TIE * max(-low[0], high[-1]), FLOOR)
+    hiding = (weights > 1) & (width >= bar)
+    rivals = np.flatnonzero(high[1:] - low[:-1] >= bar)
+    if 2 * np.minimum(width / bar, weights)[hiding].sum() > affordable_counts:
+        hiding &= width >= bar * weights
+        likeliest = rivals[np.argsort(empty[rivals], kind="stable")[-2 * LIKELY_GAPS :]]
+        # Cutting bins of one eigenvalue lays bare no further rivals.
+        bare = (weights[rivals] + weights[rivals + 1] == 2) & (empty[rivals] > bar / 2)
+        rivals = np.union1d(likeliest, rivals[bare])
+    need = np.where(hiding, 2, 1)
     need[rivals] = need[rivals + 1] = MOST_PIECES if rivals.size < 8 else 2
     need[[0, -1]] = MOST_PIECES
     return need

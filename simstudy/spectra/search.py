@@ -24,13 +24,14 @@ FLOOR = 1e-24
 TOLERANCE = 1e-10
 
 # A bracket is a row of floats: three points, each with its count and log polynomial, and the
-# number of fits since it last halved. NEAR is the newest end, and OUTER the end that it replaced.
+# number of fits since it last halved. NEAR and FAR are its ends. OUTER lies beyond NEAR, with no
+# eigenvalue between the two, or is NaN.
 NEAR, FAR, OUTER, STALLS = 0, 3, 6, 9
 COUNT, LOG = 1, 2
 
 
 @kernel
-def between(one: float, other: float, share: float) -> float:
+def _between(one: float, other: float, share: float) -> float:
     """A point `share` of the way across a bracket: by ratio if it spans orders of magnitude."""
     ratio = other / one
     return one * ratio**share if ratio > 16 or 0 < ratio < 1 / 16 else one + share * (other - one)
@@ -57,12 +58,12 @@ def eigenvalue(matrix: Matrix, rank: int) -> float:
         if not high - low > 1e-14 * abs(high):
             return (low + high) / 2
         for lane in range(WIDTH):
-            work[POINTS, lane] = between(low, high, (lane + 1) / (WIDTH + 1))
+            work[POINTS, lane] = _between(low, high, (lane + 1) / (WIDTH + 1))
 
 
 @kernel
-def starting_points(matrix: Matrix) -> np.ndarray:
-    """About one point per eigenvalue, ascending, from what each node would give on its own."""
+def sorted_guesses(matrix: Matrix) -> np.ndarray:
+    """The eigenvalue that each node would give on its own, ascending."""
     guesses = np.empty(matrix.weight.size)
     for step in range(guesses.size):
         weight, total = matrix.weight[step], matrix.diagonal[step]
@@ -73,6 +74,13 @@ def starting_points(matrix: Matrix) -> np.ndarray:
         else:
             guesses[step] = abs(weight) * (2 if matrix.kind == LAPLACIAN else 1)
     guesses.sort()
+    return guesses
+
+
+@kernel
+def starting_points(matrix: Matrix) -> np.ndarray:
+    """Ascending points that span the spectrum, about one per eigenvalue."""
+    guesses = sorted_guesses(matrix)
     points = np.empty(guesses.size + 4)
     points[0], points[1], points[2], size = -matrix.highest, -FLOOR, FLOOR, 3
     for step in range(1, guesses.size):
@@ -96,7 +104,7 @@ def _fitted_share(bracket: np.ndarray) -> float:
     outer = (bracket[OUTER] - bracket[NEAR]) / (bracket[OUTER] - bracket[FAR])
     dip = inner * (bracket[NEAR + LOG] - bracket[OUTER + LOG])
     dip += outer * (bracket[NEAR + LOG] - bracket[FAR + LOG])
-    dip = dip / abs(bracket[FAR + COUNT] - bracket[NEAR + COUNT]) - inner * math.log(inner)
+    dip = dip / _roots(bracket) - inner * math.log(inner)
     # Solve s - inner ln(e^s + outer) = dip for the log odds s. The left side is concave, so
     # Newton's method climbs to the answer from where either asymptote meets the right side.
     log_odds = min(max(dip + inner * math.log(outer), dip / outer), 40.0)
@@ -112,67 +120,86 @@ def _fitted_share(bracket: np.ndarray) -> float:
     return odds / (1 + odds)
 
 
-@kernel
-def _next_point(bracket: np.ndarray) -> float:
-    near, far = bracket[NEAR], bracket[FAR]
-    if math.isnan(bracket[OUTER]) or bracket[STALLS] >= 4 or not 1 / 16 < far / near < 16:
-        return between(near, far, 0.5)
-    # Stepping no less than this carries the last point across the root, closing the bracket.
-    least = min(0.9 * TOLERANCE * min(abs(near), abs(far)) / abs(far - near), 0.5)
-    share = _fitted_share(bracket)
-    return near + (far - near) * (min(max(share, least), 1 - least) if share >= 0 else 0.5)
+@kernel(inline="always")
+def _roots(bracket: np.ndarray) -> float:
+    return abs(bracket[FAR + COUNT] - bracket[NEAR + COUNT])
 
 
-@kernel
-def _keep_open(bracket: np.ndarray, first: int, values: np.ndarray) -> bool:
-    """Whether a bracket needs more counts. If it has closed, write its eigenvalues to `values`."""
+@kernel(inline="always")
+def _next_point(bracket: np.ndarray) -> tuple[float, bool]:
+    """The point to count at next, or else (with True) the value of the bracket's eigenvalues."""
     near, far = bracket[NEAR], bracket[FAR]
-    start = max(int(min(bracket[NEAR + COUNT], bracket[FAR + COUNT])) - first, 0)
-    stop = min(int(max(bracket[NEAR + COUNT], bracket[FAR + COUNT])) - first, values.size)
-    if start >= stop:
-        return False
     if abs(near) <= FLOOR and abs(far) <= FLOOR:
-        value = 0.0
-    elif abs(far - near) > TOLERANCE * abs(near):
-        return True
-    else:
+        return 0.0, True
+    if not 1 / 16 < far / near < 16:
+        return _between(near, far, 0.5), False
+    least = TOLERANCE * min(abs(near), abs(far)) / abs(far - near)
+    if least >= 1:
         # So close to m roots, the polynomial's m-th root is a straight line.
-        roots = abs(bracket[FAR + COUNT] - bracket[NEAR + COUNT])
-        odds = math.exp((bracket[FAR + LOG] - bracket[NEAR + LOG]) / roots)
-        value = near + (far - near) / (1 + odds) if odds >= 0 else near
-    for rank in range(start, stop):
-        values[rank] = value
-    return False
+        odds = math.exp((bracket[FAR + LOG] - bracket[NEAR + LOG]) / _roots(bracket))
+        return (near + (far - near) / (1 + odds) if odds >= 0 else near), True
+    fits = bracket[STALLS] < 4 and not math.isnan(bracket[OUTER])
+    share = _fitted_share(bracket) if fits else 0.5
+    # The other roots make the log polynomial concave, so a lone root is no farther than its fit.
+    if share <= least and _roots(bracket) == 1:
+        return near + (far - near) * share, True
+    # Stepping no less than this carries a point across the roots, closing the bracket.
+    least = min(0.9 * least, 0.5)
+    return near + (far - near) * (min(max(share, least), 1 - least) if share >= 0 else 0.5), False
+
+
+@kernel(inline="always")
+def _places(bracket: np.ndarray, first: int, size: int) -> tuple[int, int]:
+    """Where the bracket's eigenvalues start and stop, among the `size` ranks from `first` on."""
+    one, other = int(bracket[NEAR + COUNT]) - first, int(bracket[FAR + COUNT]) - first
+    return max(min(one, other), 0), min(max(one, other), size)
+
+
+@kernel
+def _open_brackets(matrix: Matrix, points: np.ndarray) -> tuple[np.ndarray, int]:
+    """A stack of the brackets between ascending points that hold eigenvalues, and its height."""
+    counts, logs = count_below(matrix, points)
+    for index in range(1, points.size):
+        counts[index] = max(counts[index], counts[index - 1])
+    # Brackets hold different eigenvalues, so there are never more of them than that.
+    stack, height = np.empty((int(counts[-1] - counts[0]) + 1, STALLS + 1)), 0
+    for high in range(1, points.size):
+        if counts[high] == counts[high - 1]:
+            continue
+        ends = high - 1, high, max(high - 2, 0)
+        if high + 1 < points.size and counts[high + 1] == counts[high]:
+            ends = high, high - 1, high + 1
+        for end, index in zip((NEAR, FAR, OUTER), ends):
+            stack[height, end] = points[index]
+            stack[height, end + COUNT], stack[height, end + LOG] = counts[index], logs[index]
+        if ends[2] == ends[0] or counts[ends[2]] != counts[ends[0]]:
+            stack[height, OUTER] = np.nan
+        stack[height, STALLS] = 0
+        height += 1
+    return stack, height
 
 
 @kernel
 def eigenvalue_range(matrix: Matrix, points: np.ndarray, first: int, values: np.ndarray) -> None:
     """Fill `values` with the eigenvalues from rank `first` on, starting from ascending `points`."""
-    counts, logs = count_below(matrix, points)
-    # Open brackets hold different eigenvalues, so there are never more than `values`.
-    waiting, taken = np.empty((values.size + 1, STALLS + 1)), np.empty((WIDTH, STALLS + 1))
-    pending = 0
-    for index in range(1, points.size):
-        counts[index] = min(max(counts[index], counts[index - 1]), matrix.size)
-        bracket = waiting[pending]
-        for end, at in ((NEAR, index - 1), (FAR, index)):
-            bracket[end], bracket[end + COUNT], bracket[end + LOG] = (
-                points[at],
-                counts[at],
-                logs[at],
-            )
-        bracket[OUTER], bracket[STALLS] = np.nan, 0
-        pending += _keep_open(bracket, first, values)
-
-    work = matrix.work
-    while pending:
-        lanes = min(pending, WIDTH)
-        pending -= lanes
-        for lane in range(lanes):
+    stack, height = _open_brackets(matrix, points)
+    taken, work = np.empty((WIDTH, STALLS + 1)), matrix.work
+    while height:
+        lanes = 0
+        while height and lanes < WIDTH:
+            height -= 1
             for field in range(STALLS + 1):
-                taken[lane, field] = waiting[pending + lane, field]
-            work[POINTS, lane] = _next_point(taken[lane])
-        count_lanes(matrix)
+                taken[lanes, field] = stack[height, field]
+            start, stop = _places(taken[lanes], first, values.size)
+            point, settled = _next_point(taken[lanes])
+            if settled:
+                for place in range(start, stop):
+                    values[place] = point
+            elif start < stop:
+                work[POINTS, lanes] = point
+                lanes += 1
+        if lanes:
+            count_lanes(matrix)
         for lane in range(lanes):
             old, point = taken[lane], work[POINTS, lane]
             # Round-off can put a count out of order when the point is all but an eigenvalue.
@@ -182,13 +209,12 @@ def eigenvalue_range(matrix: Matrix, points: np.ndarray, first: int, values: np.
             for kept, dropped in ((NEAR, FAR), (FAR, NEAR)):
                 if count == old[kept + COUNT]:
                     continue
-                bracket = waiting[pending]
-                bracket[NEAR], bracket[NEAR + COUNT], bracket[NEAR + LOG] = point, count, log
+                new = stack[height]
+                new[NEAR], new[NEAR + COUNT], new[NEAR + LOG] = point, count, log
                 for field in range(3):
-                    bracket[FAR + field] = old[kept + field]
-                    bracket[OUTER + field] = old[dropped + field]
+                    new[FAR + field], new[OUTER + field] = old[kept + field], old[dropped + field]
                 if count != old[dropped + COUNT]:
-                    bracket[OUTER] = np.nan
+                    new[OUTER] = np.nan
                 halved = abs(point - old[kept]) < 0.51 * abs(old[dropped] - old[kept])
-                bracket[STALLS] = 0 if halved else old[STALLS] + 1
-                pending += _keep_open(bracket, first, values)
+                new[STALLS] = 0 if halved else old[STALLS] + 1
+                height += 1

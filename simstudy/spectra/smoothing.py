@@ -142,7 +142,7 @@ def peak(values: np.ndarray, weights: np.ndarray, bandwidth: float) -> tuple[flo
 
 @kernel
 def gridded_peak(values: np.ndarray, weights: np.ndarray, bandwidth: float) -> float:
-    """The peak height as RPANDA reads it, or the true one where its grid would step over kernels."""
+    """The peak height as RPANDA reads it, or the true one if its grid steps over kernels."""
     low, high = values[0] - GRID_MARGIN * bandwidth, values[-1] + GRID_MARGIN * bandwidth
     step = (high - low) / (GRID_POINTS - 1)
     if step > 2 * bandwidth:

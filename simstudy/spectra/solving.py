@@ -23,7 +23,7 @@ from simstudy.trees.forest import Forest, Trees, as_forest
 MOST_SOLVED_NODES = 20_000
 # The paper's bandwidth for the standard spectrum.
 STANDARD_BANDWIDTH = 0.1
-# Negative lengths can bring an eigenvalue this near zero by cancellation, and its sign is then noise.
+# Below this share of the largest, an eigenvalue's sign is round-off.
 LEAST_POSITIVE = 1e-12
 
 ONE_NODE = "the tree has no branches"
@@ -41,6 +41,7 @@ class Spectra:
             A tree without a spectrum has one NaN.
         weights: how many eigenvalues each entry stands for. Always 1 up to `MOST_SOLVED_NODES`
             nodes; the entries of a larger tree are the bins of a fine histogram.
+        widths: the width of each bin, or 0.
         absent: why a tree has no spectrum, or "".
         given_bandwidth: the one bandwidth of all the profiles, or None if each has its own.
     """
@@ -48,6 +49,7 @@ class Spectra:
     offsets: np.ndarray
     values: np.ndarray
     weights: np.ndarray
+    widths: np.ndarray
     normalized: bool
     absent: np.ndarray
     given_bandwidth: float | None
@@ -147,27 +149,26 @@ def _solve(forest: Forest, normalized: bool, bandwidth: float | None) -> Spectra
     small = nodes <= MOST_SOLVED_NODES
     large = np.flatnonzero(~small).tolist()
 
-    def histogram(index: int) -> tuple[np.ndarray, np.ndarray]:
+    def histogram(index: int) -> np.ndarray:
         matrix = tree_matrix(forest[index], kind)
-        if np.isnan(matrix.highest):
-            return np.full(1, np.nan), np.ones(1)
-        values, weights = binned_spectrum(matrix, bandwidth)
-        return values * matrix.unit, weights
+        missing = np.array([[np.nan], [0], [1]])
+        return missing if np.isnan(matrix.highest) else binned_spectrum(matrix, bandwidth)
 
     binned = map_threads(histogram, large, "Spectra of large trees") if large else []
     sizes = np.maximum(nodes - 1, 1)
-    sizes[large] = [values.size for values, _ in binned]
+    sizes[large] = [bins.shape[1] for bins in binned]
     offsets = np.concatenate([[0], np.cumsum(sizes)])
     values, weights = np.full(offsets[-1], np.nan), np.ones(offsets[-1])
+    widths = np.zeros(offsets[-1])
     for index, bins in zip(large, binned):
         entries = slice(offsets[index], offsets[index + 1])
-        values[entries], weights[entries] = bins
+        values[entries], widths[entries], weights[entries] = bins
     arrays = forest.offsets, forest.parent, forest.length, small, kind, offsets, values
     # Choosing a point to count at costs as much as visiting a few hundred nodes.
     cost = small * nodes * (nodes + 400.0) * COUNTS_PER_EIGENVALUE
     map_blocks(lambda first, last: _solve_small(*arrays, first, last), cost, "Spectra")
     absent = explain_absence(forest, np.isnan(values[offsets[:-1]]))
-    return Spectra(offsets, values, weights, normalized, absent, bandwidth)
+    return Spectra(offsets, values, weights, widths, normalized, absent, bandwidth)
 
 
 @kernel

@@ -54,9 +54,10 @@ def summaries(
         spectra = solve_spectra(forest, normalized)
         table[SMALLEST] = spectra.values[spectra.offsets[:-1]] + spectra.normalized
         table[BANDWIDTH] = spectra.data_bandwidth
-        arrays = spectra.offsets, spectra.values, spectra.logs, spectra.weights, spectra.bandwidth
+        arrays = spectra.offsets, spectra.values, spectra.logs, spectra.weights, spectra.widths
+        bandwidths = spectra.bandwidth
         map_blocks(
-            lambda first, last: _summarise(*arrays, wanted, first, last, table),
+            lambda first, last: _summarise(*arrays, bandwidths, wanted, first, last, table),
             np.diff(spectra.offsets) * COST_PER_EIGENVALUE,
             "Spectral summaries",
         )
@@ -68,14 +69,15 @@ def summaries(
 
 
 @kernel
-def _eigengap(values: np.ndarray, weights: np.ndarray, tie: float) -> float:
+def _eigengap(values: np.ndarray, widths: np.ndarray, weights: np.ndarray, tie: float) -> float:
     """The number of eigenvalues above the widest gap; above the highest one, if several tie."""
-    widest = above = 0.0
+    gaps, widest, above = np.empty(values.size), 0.0, 0.0
     for index in range(1, values.size):
-        widest = max(widest, values[index] - values[index - 1])
+        gaps[index] = values[index] - values[index - 1] - (widths[index] + widths[index - 1]) / 2
+        widest = max(widest, gaps[index])
     for index in range(values.size - 1, 0, -1):
         above += weights[index]
-        if values[index] - values[index - 1] >= widest - tie:
+        if gaps[index] >= widest - tie:
             break
     return above
 
@@ -86,6 +88,7 @@ def _summarise(
     all_values: np.ndarray,
     all_logs: np.ndarray,
     all_weights: np.ndarray,
+    all_widths: np.ndarray,
     bandwidths: np.ndarray,
     wanted: np.ndarray,
     first: int,
@@ -103,7 +106,7 @@ def _summarise(
                 scaled[index] = values[index] / size
             variance, third, _ = moments(scaled, weights)
             table[ASYMMETRY, tree] = third / variance**1.5
-            table[EIGENGAP, tree] = _eigengap(scaled, weights, TIE)
+            table[EIGENGAP, tree] = _eigengap(values, all_widths[own], weights, TIE * size)
         variance, third, fourth = moments(logs, weights)
         if table[BANDWIDTH, tree] > 0:
             table[LOG_ASYMMETRY, tree] = third / variance**1.5

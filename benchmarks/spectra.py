@@ -1,0 +1,77 @@
+"""Spectra by counting, on one core, beside building the matrix for `scipy.linalg.eigvalsh`."""
+
+import sys
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import scipy.linalg
+
+import simstudy as ss
+from benchmarks.harness import Row, ceiling, command, cpu_seconds, speedup
+from simstudy import spectra
+
+TARGETS = {100: 3, 1_000: 30, 2_500: 80}
+SOLVE_ONE = "import simstudy as ss; ss.eigenvalues(ss.simulate(ss.Yule(tips={}), seed=1)[0])"
+
+
+def shapes(tips: int) -> dict[str, ss.Tree]:
+    yule = ss.simulate(ss.Yule(tips=tips), seed=1)[0]
+    random = np.random.default_rng(tips)
+    # As in trees of viral sequences, lengths vary widely and many are all but zero.
+    factor = np.where(random.random(yule.n_nodes) < 0.3, 1e-6, random.lognormal(0, 1, yule.n_nodes))
+    spine = np.arange(tips - 1)
+    parent = np.concatenate([spine - 1, spine, [tips - 2]])
+    length = np.concatenate([spine > 0, tips - 1 - spine, [1]])
+    return {
+        "Yule": yule,
+        "caterpillar": ss.Tree.from_arrays(parent, length),
+        "virus-like": ss.Tree(yule.parent, yule.length * factor),
+    }
+
+
+def dense_eigenvalues(tree: ss.Tree) -> np.ndarray:
+    matrix = np.zeros((tree.n_nodes, tree.n_nodes))
+    for node in range(1, tree.n_nodes):
+        matrix[node, :node] = matrix[:node, node] = (
+            matrix[tree.parent[node], :node] - tree.length[node]
+        )
+    np.fill_diagonal(matrix, -matrix.sum(axis=1))
+    return scipy.linalg.eigvalsh(matrix, overwrite_a=True, check_finite=False)
+
+
+def everything(tree: ss.Tree) -> None:
+    for flag in (False, True):
+        with spectra.reusing_spectra():
+            spectra.summaries(tree, normalized=flag)
+            spectra.profiles(tree, normalized=flag)
+        spectra.max_eigenvector_centrality(tree, weighted=flag)
+        for matrix in ("adjacency", "laplacian"):
+            for which in ("min", "max"):
+                spectra.graph_extremes(tree, matrix, flag, which)
+
+
+def run() -> Iterator[Row]:
+    for tips, target in TARGETS.items():
+        trees = shapes(tips)
+        # A dense solve takes as long whatever the shape.
+        dense = cpu_seconds(partial(dense_eigenvalues, trees["Yule"]), warm=False)
+        for shape, tree in trees.items():
+            for normalized, name in ((False, "all eigenvalues"), (True, "normalised")):
+                ours = cpu_seconds(partial(ss.eigenvalues, tree, normalized), budget=0.3)
+                yield speedup(
+                    f"{name}, {shape}, {tips:,} tips", ours, dense, target / (1 + normalized)
+                )
+
+    # The first run leaves the kernels compiled.
+    _, tiny, large = (
+        command([sys.executable, "-c", SOLVE_ONE.format(n)])[1] for n in (4, 4, 10_000)
+    )
+    yield ceiling("memory for 10,000 tips, beyond that for 4", max(large - tiny, 0), 50, "MB")
+
+    everything(shapes(100)["Yule"])
+    for shape, tree in shapes(1_000_000).items():
+        seconds = cpu_seconds(partial(everything, tree), warm=False)
+        yield ceiling(
+            f"every spectral statistic and profile, {shape}, a million tips", seconds, 70, "s"
+        )
