@@ -8,7 +8,8 @@ import numpy as np
 
 from simstudy.core.jit import kernel
 from simstudy.stats.block import Block, shared
-from simstudy.trees.traversal import ULTRAMETRIC_TOLERANCE, height_spread
+from simstudy.trees.traversal import ULTRAMETRIC_TOLERANCE
+from simstudy.trees.traversal import is_ultrametric as has_level_tips
 from simstudy.trees.tree import read_only
 
 
@@ -22,19 +23,18 @@ class Requirement:
 
 
 @kernel
-def _height_spreads(offsets: np.ndarray, parent: np.ndarray, height: np.ndarray) -> np.ndarray:
-    spreads = np.empty(offsets.size - 1)
-    for tree in range(spreads.size):
+def _are_ultrametric(offsets: np.ndarray, parent: np.ndarray, height: np.ndarray) -> np.ndarray:
+    level = np.empty(offsets.size - 1, np.bool_)
+    for tree in range(level.size):
         start, stop = offsets[tree], offsets[tree + 1]
-        spreads[tree] = height_spread(parent[start:stop], height[start:stop])
-    return spreads
+        level[tree] = has_level_tips(parent[start:stop], height[start:stop])
+    return level
 
 
 @shared
 def is_ultrametric(trees: Block) -> np.ndarray:
     height = read_only(trees.height, np.float64)
-    spreads = _height_spreads(trees.forest.offsets, trees.forest.parent, height)
-    return spreads <= ULTRAMETRIC_TOLERANCE
+    return _are_ultrametric(trees.forest.offsets, trees.forest.parent, height)
 
 
 def _runs_forward(trees: Block) -> np.ndarray:

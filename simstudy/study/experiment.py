@@ -7,6 +7,7 @@ An experiment is a module with `measure(run, **parameters)`, and any of `summari
 import logging
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -73,21 +74,30 @@ def _execute(
     check_number("seed", config["seed"], below=2**63)
     folder = None if output is None else Path(output).expanduser()
     with ExitStack() as stack:
-        if folder:
-            stack.enter_context(claimed(folder, config))
-        checkpoints = stack.enter_context(closing(Checkpoints(folder)))
-        checkpoints.note("attrs", provenance(config))
-        run = Runner(config["seed"], checkpoints, workers, 0 if folder else DELAY_SECONDS)
+
+        @cache
+        def claim() -> Checkpoints:
+            """The folder is made on first need, so a study that is refused leaves nothing."""
+            if folder:
+                stack.enter_context(claimed(folder, config))
+            checkpoints = stack.enter_context(closing(Checkpoints(folder)))
+            checkpoints.note("attrs", provenance(config))
+            return checkpoints
+
+        run = Runner(config["seed"], claim, workers, 0 if folder else DELAY_SECONDS)
         results = None
         try:
             with watching() as read:
                 results = study.measure(run, **parameters)
+            if not isinstance(results, xr.Dataset):
+                raise InputError(f"{config['study']}.measure must return an xarray Dataset.")
             failures = [each._asdict() for each in run.failures]
             records = provenance(
                 config, inputs=dict(sorted((read | run.inputs).items())), failures=failures
             )
             results = results.assign_attrs(records, finished=1)
             if folder:
+                claim()
                 save_results(results, folder / RESULTS)
                 write_outputs(study, results, folder)
         except (KeyError, AttributeError, IndexError, ValueError):

@@ -1,6 +1,6 @@
 """The runner that every study uses."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -33,14 +33,22 @@ class Runner:
     """
 
     def __init__(
-        self, seed: int, checkpoints: Checkpoints, workers: Workers, progress_delay: float
+        self,
+        seed: int,
+        open_checkpoints: Callable[[], Checkpoints],
+        workers: Workers,
+        progress_delay: float,
     ) -> None:
         self.seed = seed
         self.failures: list[Failures] = []
         self.inputs: dict[str, str] = {}
-        self._checkpoints = checkpoints
+        self._open_checkpoints = open_checkpoints
         self._workers = workers
         self._progress_delay = progress_delay
+
+    @property
+    def _checkpoints(self) -> Checkpoints:
+        return self._open_checkpoints()
 
     def __call__(
         self,

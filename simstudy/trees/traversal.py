@@ -6,7 +6,10 @@ from simstudy.core.jit import kernel
 
 # Tip heights may differ by this share of the tree's height: room for a dated tree rounded to a
 # few decimals, and far below any real difference in sampling time.
-ULTRAMETRIC_TOLERANCE = 1e-3
+ULTRAMETRIC_TOLERANCE = 5e-3
+# Rounding moves many tips a little. A tip that stands out from all the others may do so only by
+# this share of its own branch, or by this share of the tree's height.
+LONE_TIP_TOLERANCE, NEGLIGIBLE = 0.025, 1e-5
 
 
 @kernel
@@ -52,6 +55,26 @@ def height_spread(parent: np.ndarray, height: np.ndarray) -> float:
             lowest = min(lowest, height[node])
             highest = max(highest, height[node])
     return (highest - lowest) / abs(highest) if highest != lowest else 0.0
+
+
+@kernel
+def is_ultrametric(parent: np.ndarray, height: np.ndarray) -> bool:
+    """Whether the tips are level, up to the rounding of a published tree."""
+    spread = height_spread(parent, height)
+    if not NEGLIGIBLE < spread <= ULTRAMETRIC_TOLERANCE:
+        return spread <= NEGLIGIBLE
+    for sign in (1.0, -1.0):
+        outermost, first, second, last = 0, -np.inf, -np.inf, np.inf
+        for node in range(parent.size):
+            if is_tip(parent, node):
+                level = sign * height[node]
+                second, last = max(second, min(first, level)), min(last, level)
+                if level > first:
+                    outermost, first = node, level
+        branch = height[outermost] - height[parent[outermost]]
+        if first - second > max(2 * (second - last), LONE_TIP_TOLERANCE * branch):
+            return False
+    return True
 
 
 @kernel

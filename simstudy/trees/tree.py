@@ -151,7 +151,7 @@ class Tree:
     @property
     def is_ultrametric(self) -> bool:
         """Whether the tips are level, up to the rounding of a published tree."""
-        return self.height_spread <= traversal.ULTRAMETRIC_TOLERANCE
+        return traversal.is_ultrametric(self.parent, self.heights)
 
     def digest(self) -> str:
         """A hash of the shape and lengths."""

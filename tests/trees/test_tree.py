@@ -62,6 +62,15 @@ def test_rounding_leaves_a_tree_ultrametric_but_a_long_tip_does_not(unit):
     assert not tree(30.68591 * 1.05).is_ultrametric
 
 
+def test_one_short_tip_that_is_five_percent_off_is_not_rounding():
+    tree = ss.simulate(ss.Yule(tips=100), seed=1)[0]
+    assert ss.Tree(tree.parent, tree.length.round(3)).is_ultrametric
+    for tip in np.flatnonzero(tree.is_tip & (tree.length > 0.002)):
+        for factor in (0.95, 1.05):
+            length = tree.length * np.where(np.arange(tree.n_nodes) == tip, factor, 1)
+            assert not ss.Tree(tree.parent, length).is_ultrametric
+
+
 def test_a_forest_is_a_sequence_of_its_trees():
     trees = [ss.Tree.from_newick(text) for text in TEXTS] + [ss.Tree.from_arrays([-1, 0, 0])]
     forest = pickle.loads(pickle.dumps(as_forest(iter(trees))))

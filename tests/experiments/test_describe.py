@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import simstudy as ss
+from commands import succeed
+from simstudy.experiments import describe
+from support import external
+
+AWKWARD = "lone;\n(a:0,b:0);\n(a:1,b:2,(c:-0.1):1);\n((a,b),c);\n"
+
+
+def test_several_files_with_awkward_trees_and_names(here):
+    trees = ss.simulate(ss.Yule(tips=30), 5)
+    ss.write_trees(trees, "=cost $5^$.nex")
+    Path("_odd.nwk").write_text(AWKWARD)
+    printed = succeed("experiment=describe", "trees=[=*.nex,_odd.nwk]", "output=out", "jobs=1")
+    assert "undefined" in printed
+
+    results = ss.open_results("out")
+    forest = ss.Forest.join([trees, ss.read_trees("_odd.nwk")])
+    for name, expected in ss.statistics(forest).items():
+        np.testing.assert_array_equal(results[name], expected, name)
+    for name, normalized in (("profile", False), ("normalized_profile", True)):
+        np.testing.assert_allclose(results[name], ss.profiles(forest, normalized), 1e-4, 1e-6)
+    summary = pd.read_csv("out/summary.csv")
+    assert summary.file.tolist() == ["'=cost $5^$"] * 5 + ["_odd"] * 4
+    assert summary.position.tolist() == [1, 2, 3, 4, 5, 1, 2, 3, 4]
+    assert {"profiles.png", "statistics.pdf"} < {path.name for path in Path("out").iterdir()}
+
+
+def test_a_changed_file_is_measured_again(here):
+    for text, tips in (("(a,b);", 2), ("(a,b,c);", 3)):
+        Path("my.nwk").write_text(text)
+        succeed(
+            "experiment=describe", "trees=my.nwk", "statistics=tips", "profiles=false", "output=out"
+        )
+        assert ss.open_results("out").tips.item() == tips
+
+
+def test_a_model_and_a_statistic_of_ones_own():
+    def longest(tree):
+        return tree.length.max()
+
+    keys = {"model": ss.Yule(tips=9), "replicates": 4, "statistics": ["gamma", longest]}
+    results = ss.run_experiment(describe, **keys, bandwidth=0.3)
+    xr.testing.assert_identical(ss.run_experiment(describe, **keys, bandwidth=0.3), results)
+    assert results.longest[2] == ss.simulate(keys["model"], 4, seed=1)[2].length.max()
+    assert set(results.profile_bandwidth.values) == {0.3}
+
+
+def test_published_dated_trees():
+    results = ss.run_experiment(describe, trees=external("dated") / "*.nwk", jobs=1)
+    dense = pd.read_csv(external("dated", "dense.csv")).set_index("name").loc[results.file.values]
+    assert results.principal_eigenvalue.values == pytest.approx(
+        dense.mgl_principal_eigenvalue.values
+    )
+    assert results.gamma.notnull().all()
