@@ -81,6 +81,8 @@ def named_distances(methods: Any, key: str = "methods") -> dict[str, Measure]:
     if not isinstance(methods, Mapping):
         listed = methods if isinstance(methods, list | tuple) else [methods]
         methods = {_declaration(method, {}, key).name: method for method in listed}
+        if len(methods) < len(listed):
+            raise InputError(f"{key} has two of one name. Name each in a mapping, not a list.")
     named: dict[str, Measure] = {}
     for name, given in chosen(key, methods).items():
         options = dict(given) if isinstance(given, Mapping) else {"method": given}

@@ -1,0 +1,207 @@
+"""Which statistics tell kinds of tree apart? (Chindelevitch et al. 2021, Figs. 2, 3, 5 and 6)
+
+A scenario is a set of classes of trees: four models at one size, or a user's files. Every tree is
+scaled to a mean branch length of 1. Each statistic is tested between each pair of classes, and its
+mutual information with the class is found. Classifiers are then trained on three quarters of each
+class, with the basic statistics alone or with further sets, and tested on the rest.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from simstudy import compare
+from simstudy.compare.designs import at_size, chosen, not_empty
+from simstudy.core.errors import InputError, check_choice, check_integer, check_number
+from simstudy.plots import classification as plots
+from simstudy.plots.comparisons import box_grid, statistic_label
+from simstudy.stats import resolve, statistics
+from simstudy.study import Batched, Runner, performance, read_tree_files
+from simstudy.trees import Forest
+from simstudy.trees.operations import rescale
+
+ALPHA = 0.05
+SETS = {"basic": "basic", "network": "network", "spectral": "spectral"}
+
+
+def scaled_statistics(trees: Forest, sets: Mapping[str, Any]) -> dict[Any, np.ndarray]:
+    scaled = rescale(trees, "mean_branch_length")
+    found = [statistics(scaled, names) for names in ("tips", *sets.values())]
+    return {name: values.values for each in found for name, values in each.items()}
+
+
+def separation(trees: compare.Labelled, bins: int) -> xr.Dataset:
+    return compare.mann_whitney(trees).assign(
+        value=(("tree", "statistic"), trees.table),
+        tree_class=("tree", trees.classes),
+        bits=compare.pointwise_information(trees, bins),
+        left_out=", ".join(trees.dropped),
+    )
+
+
+def classification(
+    split: compare.Split, classifier: str, sets: Mapping[str, list[str]]
+) -> xr.Dataset:
+    """With the first set of statistics alone, with each of the others added, and with all."""
+    (first, basic), *others = sets.items()
+    choices = {first: basic, **{f"+{name}": basic + more for name, more in others}, "all": None}
+    fits = [compare.classify(split, classifier, names) for names in choices.values()]
+    accuracy = xr.DataArray([fit.accuracy.item() for fit in fits], {"statistics": list(choices)})
+    return fits[-1].assign(accuracy=accuracy)
+
+
+def measure(
+    run: Runner,
+    models: Mapping[str, Any] | None = None,
+    tips: Sequence[int] | None = (100, 300),
+    replicates: int = 100,
+    trees: Any = None,
+    missing_length: float | None = None,
+    sets: Mapping[str, Any] = SETS,
+    classifiers: Sequence[str] = tuple(compare.CLASSIFIERS),
+    splits: int = 20,
+    test_share: float = 0.25,
+    bins: int = 20,
+) -> xr.Dataset:
+    for classifier in not_empty("classifiers", classifiers):
+        check_choice("classifiers", classifier, compare.CLASSIFIERS)
+    check_number("test_share", test_share, above=0, below=1)
+    check_integer("splits", splits, 1)
+    check_integer("bins", bins, 2)
+    sets = chosen("sets", sets)
+    members = {name: resolve(each) for name, each in sets.items()}
+    names = list(dict.fromkeys(name for each in members.values() for name in each))
+
+    labelled, sizes = {}, []
+    for scenario, classes in _scenarios(models, tips, trees, missing_length).items():
+        scaled = {"statistics": Batched(partial(scaled_statistics, sets=sets))}
+        found = run(classes, replicates, measures=scaled, title=scenario)
+        found = found.stack(tree=["condition", "replicate"])
+        for (kind, at), failure in found.measure_failure.to_series().items():
+            if failure:
+                raise InputError(f"{kind}, tree {at + 1}, cannot be used. {failure}")
+        found = found.dropna("tree", subset=["tips"])
+        labelled[scenario] = compare.Labelled.of(found[names], found.condition)
+        sizes.append(found.tips.values)
+
+    separated = run(
+        {scenario: [each] for scenario, each in labelled.items()},
+        measures=partial(separation, bins=bins),
+        title="Tests",
+    )
+    classified = run(
+        {name: each.splits(splits, test_share, run.seed) for name, each in labelled.items()},
+        methods={
+            each: partial(classification, classifier=each, sets=members) for each in classifiers
+        },
+        title="Splits",
+    )
+    results = classified.merge(separated.squeeze("replicate", drop=True), join="exact")
+    set_of = {name: each for each in reversed(members) for name in members[each]}
+    return results.rename(condition="scenario").assign(
+        statistic_set=("statistic", [set_of[name] for name in results.statistic.values]),
+        fewest_tips=("scenario", [each.min() for each in sizes]),
+        most_tips=("scenario", [each.max() for each in sizes]),
+    )
+
+
+def _scenarios(
+    models: Any, tips: Sequence[int] | None, trees: Any, missing_length: float | None
+) -> dict[str, dict[str, Any]]:
+    """Each scenario's classes, as models or as the trees of files."""
+    if trees is None:
+        models = chosen("models", models, least=2)
+        return {f"{n} tips": at_size(models, n) for n in tips} if tips else {"models": models}
+    files = chosen("trees", trees) if isinstance(trees, Mapping) else {"files": trees}
+    scenarios = {name: read_tree_files(each, missing_length) for name, each in files.items()}
+    for name, classes in scenarios.items():
+        if len(classes) < 2:
+            raise InputError(f"trees={files[name]} is one file. Give one for each class.")
+    return scenarios
+
+
+def estimates(results: xr.Dataset) -> dict[str, xr.Dataset]:
+    first = results.accuracy.isel(statistics=0, drop=True)
+    return {
+        "accuracy": performance.mean(results.accuracy),
+        "gain": performance.mean((results.accuracy - first).isel(statistics=slice(1, None))),
+        "importance_rank": performance.mean(results.importance_rank),
+        # Scenarios with fewer trees are padded, and padding is not missing.
+        "mutual_information": performance.mean(results.bits, "tree").assign(missing=0),
+    }
+
+
+def summarize(results: xr.Dataset) -> pd.DataFrame:
+    return performance.table(**estimates(results))
+
+
+def files(results: xr.Dataset) -> dict[str, pd.DataFrame]:
+    tests = results[["p_value", "bonferroni_p"]].to_dataframe(["scenario", "pair", "statistic"])
+    return {"mann_whitney.csv": tests.dropna()}
+
+
+def report(results: xr.Dataset) -> list[str | pd.DataFrame]:
+    found = estimates(results)
+    accuracy = performance.formatted(found["accuracy"], ".3f")
+    ranks = found["importance_rank"].estimate.median(["scenario", "method_name"]).to_series()
+    parts: list[str | pd.DataFrame] = [
+        f"Accuracy on test trees ± MCSE, over {results.replicate.size} splits of the same trees:",
+        accuracy.stack(row=["scenario", "method_name"]).transpose("row", ...).to_pandas(),
+        "The paper: the basic statistics are near perfect only for three different viruses, and\n"
+        "network and spectral statistics each improve on them, by similar amounts.",
+        f"Most important, by median rank: {_listed(ranks.nsmallest(3), '.1f')}.\n"
+        "The paper: weighted closeness, then the spectral statistics.",
+    ]
+    for scenario in results.scenario.values:
+        own = results.sel(scenario=scenario)
+        separating = own.statistic.values[own.bonferroni_p.max("pair") < ALPHA]
+        bits = found["mutual_information"].estimate.sel(scenario=scenario).to_series()
+        lines = [
+            f"{scenario}: {separating.size} statistics separate every pair of classes "
+            f"(Bonferroni P < {ALPHA}). {', '.join(separating)}",
+            f"Most informative, in bits: {_listed(bits.nlargest(3), '.2f')}.",
+        ]
+        if own.left_out.item():
+            lines.append(f"Left out, as undefined for some tree: {own.left_out.item()}.")
+        if own.fewest_tips < own.most_tips:
+            sizes = f"{own.fewest_tips.item():,.0f} to {own.most_tips.item():,.0f} tips"
+            lines.append(f"The trees have {sizes}, so size alone may tell the classes apart.")
+        parts.append("\n".join(lines))
+    return [
+        *parts,
+        "The paper: 9 statistics separate all four models at 100 tips, and more at 300.\n"
+        "Closeness is among the three most informative for the models and for the HIV settings.",
+    ]
+
+
+def _listed(values: pd.Series, spec: str) -> str:
+    return ", ".join(f"{name} ({value:{spec}})" for name, value in values.items())
+
+
+def figures(results: xr.Dataset) -> dict[str, Figure]:
+    found = estimates(results)
+    labels = {name: statistic_label(name) for name in results.statistic.values}
+    sets = dict(zip(labels.values(), results.statistic_set.values))
+    by_label = {"statistic": list(labels.values())}
+    drawn = {
+        "accuracy": plots.accuracy_figure(found["accuracy"]),
+        "information": plots.information_figure(found["mutual_information"].assign(by_label), sets),
+        "importance": plots.importance_figure(
+            results.importance_rank.assign_coords(by_label), sets
+        ),
+    }
+    for number, scenario in enumerate(results.scenario.values, 1):
+        own = results.sel(scenario=scenario)
+        values = own.value.dropna("tree", how="all").dropna("statistic")
+        drawn[f"boxes_{number}"] = box_grid(
+            {labels[name]: values.sel(statistic=name) for name in values.statistic.values},
+            own.tree_class[: values.sizes["tree"]],
+            title=f"Statistics of trees with mean branch length 1: {scenario}",
+            legend="Class",
+        )
+    return {f"discrimination_{name}": figure for name, figure in drawn.items()}

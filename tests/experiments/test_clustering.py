@@ -1,0 +1,65 @@
+import numpy as np
+import pandas as pd
+import pytest
+from commands import call, succeed
+
+import simstudy as ss
+from simstudy.experiments import clustering
+
+QUICK = "experiment=clustering", "preset=quick", "jobs=1", "output=out"
+
+
+def test_the_scores_are_those_of_the_replicates_own_trees(here):
+    printed = succeed(*QUICK)
+    assert "Adjusted Rand index" in printed and "The paper" in printed
+    figures = {path.stem.removeprefix("clustering_") for path in (here / "out").glob("*.png")}
+    assert figures == {"ranking", "profiles", "components", "heatmap_published"}
+    results = ss.open_results("out").sel(design="as published")
+    trees = ss.replicate_tree("out", replicate=1)
+    assert trees.n_tips.min() >= 20
+    assert np.unique(trees.notes["model"], return_counts=True)[1].tolist() == [5] * 6
+    found = ss.cluster(ss.distances(trees, "nltt"), k=6).cluster
+    expected = ss.compare.cluster_scores(trees.notes["model"], found)["adjusted_rand"]
+    indices = results.adjusted_rand.sel(method_name="nltt", clustering="medoids", k_rule="given")
+    assert indices[1] == expected
+    summary = pd.read_csv("out/summary.csv").query(
+        "measure == 'adjusted_rand' and method_name == 'nltt' and clustering == 'medoids' "
+        "and k_rule == 'given'"
+    )
+    assert summary.estimate.item() == pytest.approx(indices.mean())
+
+
+def test_size_tells_models_apart_only_until_it_is_fixed():
+    models = {"small": ss.Yule(speciation=1, tips=10), "large": ss.Yule(speciation=100, tips=40)}
+    results = ss.run_experiment(
+        clustering,
+        models=models,
+        methods=["tips", "wasserstein"],
+        replicates=1,
+        trees_per_model=12,
+        min_tips=2,
+        tips=20,
+        max_k=3,
+        bootstraps=0,
+        jobs=1,
+    )
+    indices = results.adjusted_rand.sel(k_rule="given", replicate=0)
+    assert (indices.sel(method_name="tips").T == [1, 0]).all()
+    assert (indices.sel(design="20 tips", method_name="wasserstein") > 0.8).all()
+
+
+def test_a_users_distance_joins_from_the_config(here, monkeypatch):
+    monkeypatch.delattr(clustering, "figures")
+    (here / "log_size.py").write_text(
+        "from math import log\n\ndef gap(a, b):\n    return abs(log(a.n_tips) - log(b.n_tips))\n"
+    )
+    small = "replicates=1", "trees_per_model=4", "tips=null", "clusterings=[medoids]", "jobs=1"
+    succeed("experiment=clustering", *small, "+methods.mine._target_=log_size.gap", "output=out")
+    indices = ss.open_results("out").adjusted_rand
+    assert (indices.sel(method_name="mine") == indices.sel(method_name="tips")).all()
+
+
+@pytest.mark.parametrize("key", ["methods.nltt=ltt", "clusterings=[kmeans]", "max_k=1"])
+def test_bad_keys_are_refused(here, key):
+    ended = call(*QUICK, key)
+    assert ended.code == 2 and key.partition("=")[0] in ended.err

@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+from commands import call, succeed
+
+import simstudy as ss
+from simstudy.experiments import compare
+
+QUICK = "experiment=compare", "preset=quick", "jobs=1", "output=out"
+
+
+@pytest.fixture
+def trees(here):
+    """Twelve files of one tree. The host sets the tree's scale, and the site nothing."""
+    drawn = {}
+    for host, rate in ("avian", 1), ("human", 100):
+        for at, tree in enumerate(ss.simulate(ss.Yule(speciation=rate, tips=40), 6, seed=1)):
+            drawn[f"{host}_{at % 2}_{at}"] = tree
+            ss.write_trees(tree, f"{host}_{at % 2}_{at}.nwk")
+    return dict(sorted(drawn.items()))
+
+
+def test_groups_from_a_table(trees, here):
+    rows = [f"{name}.nwk;=${name[:5]}_$;{name[6]}" for name in trees]
+    (here / "meta.csv").write_text("\r\n".join(["File; Host ;Site", *rows]), "utf-8-sig")
+    printed = succeed(*QUICK, "trees=*.nwk", "metadata=meta.csv", "k=2")
+    assert "spectral: 2 clusters" in printed and "The paper" in printed
+    assert len([*(here / "out").glob("*.png")]) == 4
+    results = ss.open_results("out").sel(method_name="spectral")
+    assert results.distance.values == pytest.approx(ss.distances(trees.values()).values)
+    assert results.cramers_v.values == pytest.approx([1, 0])
+    assert results.p_value[0] < 0.05 < results.p_value[1]
+    clusters = pd.read_csv("out/clusters.csv").query("method_name == 'spectral'")
+    assert clusters.tree.tolist() == list(trees)
+    assert clusters.cluster.tolist() == [0] * 6 + [1] * 6
+    assert clusters.group_host[0] == "'=$avian_$"
+    summary = pd.read_csv("out/summary.csv").set_index(["method_name", "cluster", "statistic"])
+    expected = ss.statistics(list(trees.values())[6:], "asymmetry").asymmetry.mean()
+    assert summary.estimate["spectral", 1, "asymmetry"] == pytest.approx(expected)
+
+
+def height_gap(a, b):
+    return abs(np.log(a.heights.max() / b.heights.max()))
+
+
+def test_groups_from_file_names_and_a_users_distance(trees):
+    fields = {"name_fields": ["host", "rest"], "methods": [height_gap], "bootstraps": 0}
+    results = ss.run_experiment(compare, trees="*.nwk", **fields)
+    assert results.k == 2
+    assert results.cramers_v.sel(method_name="height_gap", grouping="host") == pytest.approx(1)
+
+
+def test_files_of_several_trees_are_groups_and_one_file_has_none(trees, monkeypatch):
+    monkeypatch.delattr(compare, "figures")
+    ss.write_trees(list(trees.values())[:6], "a.tre")
+    ss.write_trees(list(trees.values())[6:], "b.tre")
+    results = ss.run_experiment(compare, trees="*.tre", bootstraps=0)
+    assert results.group.sel(grouping="file").values.tolist() == [*"aaaaaabbbbbb"]
+    assert "Groups" not in succeed(*QUICK, "trees=a.tre")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ([], "trees is not set"),
+        (["trees=avian_0_0.nwk"], "clustering needs 3"),
+        (["trees=[avian*.nwk,odd.tre]"], "not defined for odd, tree 2: no branch lengths"),
+        (["trees=*.nwk", "group_by=host"], "metadata=FILE"),
+        (["trees=*.nwk", "k=13"], "only 12 trees"),
+    ],
+)
+def test_bad_input_is_refused(trees, here, keys, message):
+    (here / "odd.tre").write_text("(a:1,b:1);\n(a,b);")
+    ended = call(*QUICK, *keys)
+    assert ended.code == 2 and message in ended.err
