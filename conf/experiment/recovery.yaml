@@ -27,8 +27,5 @@ methods:
 quick:
   replicates: 6
   max_shifts: 3
-  methods:
-    eigengap:
-      random_trees: 10
-    bamm:
-      generations: 2000
+  methods.eigengap.random_trees: 10
+  methods.bamm.generations: 2000
