@@ -29,5 +29,10 @@ from .study import run_experiment as run_experiment
 from .study import run_study as run_study
 from .trees import Forest as Forest
 from .trees import Tree as Tree
+from .trees import drop_extinct as drop_extinct
+from .trees import extract_clade as extract_clade
+from .trees import graft as graft
+from .trees import prune as prune
 from .trees import read_trees as read_trees
+from .trees import rescale as rescale
 from .trees import write_trees as write_trees

@@ -1,6 +1,7 @@
 """The `simstudy` command. This is the only module that knows Hydra."""
 
 import argparse
+import glob
 import math
 import os
 import sys
@@ -125,16 +126,26 @@ def _run(words: list[str], options: argparse.Namespace) -> None:
 def _all_figures(words: list[str], options: argparse.Namespace) -> None:
     """Run every study of the papers, each in a folder of its own."""
     overrides = {each.key_or_group: each for each in _parse(words)}
+    for key in overrides:
+        check_choice(
+            "key", key, ("seed", "output", "jobs", "preset", "parallel", "parallel.address")
+        )
     output = overrides.pop("output").value() if "output" in overrides else None
     common = [str(each.input_line) for each in overrides.values()]
-    folder = Path(getattr(output, "text", None) or f"outputs/figures-{digest(common)[:8]}")
+    identity = sorted(word for word in common if word.startswith(("seed", "preset")))
+    folder = Path(getattr(output, "text", None) or f"outputs/figures-{digest(identity)[:8]}")
     runs = cast(Any, OmegaConf.load(terminal.CONF / "figures.yaml"))
-    terminal.run_all(
-        {
-            name: partial(_run, [*own, *common, f"output={folder / name}"], options)
-            for name, own in runs.items()
-        }
-    )
+
+    def run(name: str) -> None:
+        pairs = (word.partition("=") for word in runs[name])
+        escaped = glob.escape(str(folder))
+        own = [
+            f"{key}={_quote(value.format(output=escaped))}" if "{" in value else f"{key}={value}"
+            for key, _, value in pairs
+        ]
+        _run([*own, *common, f"output={folder / name}"], options)
+
+    terminal.run_all({name: partial(run, name) for name in runs})
 
 
 def _sweep(overrides: list[Override], config_dir: Path | None) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from numba.core import event
 from threadpoolctl import threadpool_limits
 
+from simstudy.core.errors import LimitError
 from simstudy.study.conditions import Source
 from simstudy.study.inputs import watching
 from simstudy.study.steps import REPLICATE, Step, failed, failure_message
@@ -54,6 +55,9 @@ class Block:
         except Exception as error:
             if len(replicates) > 1:
                 return self._measure_one_by_one(replicates)
+            # A model that refuses its very first tree would refuse the others as slowly.
+            if replicates.start == 0 and isinstance(error, LimitError):
+                raise
             message = f"the data could not be drawn: {failure_message(error)}"
             return dict.fromkeys(self.steps, failed(message)), dict.fromkeys(self.steps, drawn_from)
         tables, inputs = {}, {}

@@ -153,4 +153,4 @@ def _named(items: Any) -> dict[str, Any]:
 
 def _one_statistic(trees: Any, name: str) -> dict[str, np.ndarray]:
     statistic = stats.statistics(trees, [name])
-    return {"value": statistic[name].values, "reason": statistic["reason"].values}
+    return {"value": statistic[name].values, "method_reason": statistic["reason"].values}

@@ -138,7 +138,7 @@ def test_a_version_1_result_opens_whole():
     assert results.condition.values.tolist() == ["Émile", "star"]
     assert results.tips.values.tolist() == [[3, 3], [4, 5]]
     assert results.value.sel(method_name="colless").values[0].tolist() == [1, 1]
-    assert "binary" in results.reason_.sel(condition="star", method_name="colless").values[0]
+    assert "binary" in results.method_reason.sel(condition="star", method_name="colless").values[0]
 
 
 def test_a_later_format_and_a_foreign_file_are_refused(tmp_path):

@@ -1,0 +1,13 @@
+# What `simstudy figures` runs, in order, each in a folder of this name under {output}.
+illustrations: [experiment=illustrations]
+spectra: [experiment=spectra]
+six_models: [experiment=simulate, min_tips=20]
+clustering: [experiment=clustering]
+undersampling: [experiment=undersampling]
+discrimination: [experiment=discrimination]
+influence: [experiment=influence]
+# The papers' influenza and archaeal trees are not at hand, so simulated trees stand in for them.
+compare: [experiment=compare, "trees={output}/six_models/*.nwk"]
+shifted_trees: [experiment=simulate, model=rate_shifts]
+modes: [experiment=modes, "trees={output}/shifted_trees/trees.nwk"]
+recovery: [experiment=recovery]
