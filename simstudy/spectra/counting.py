@@ -6,7 +6,7 @@ polynomial. docs/spectra.md has the recurrences.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,8 +28,9 @@ from simstudy.trees.traversal import clade_sizes
 STANDARD, NORMALIZED, ADJACENCY, LAPLACIAN = np.arange(4)
 
 # Rows of the work array: the x to count at, the answers, and then the sums of pending clades.
-# Sums, and the zeros that stand for an empty one, take two rows each.
-POINTS, COUNTS, MANTISSAS, POWERS, ZEROS, FIRST_SUM = 0, 1, 2, 3, 4, 6
+# Sums, and the zeros that stand for an empty one, take `SUM_ROWS` rows each.
+POINTS, COUNTS, MANTISSAS, POWERS, ZEROS, FIRST_SUM = 0, 1, 2, 3, 4, 8
+SUM_ROWS = 4
 # Eight pivots this small still multiply without underflow.
 LEAST_PIVOT = 1e-36
 
@@ -82,7 +83,7 @@ def _schedule(parent: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndar
         while child < node + size[node]:
             if child != largest:
                 done += size[child]
-                step[child], row[child] = done, row[node] + 2
+                step[child], row[child] = done, row[node] + SUM_ROWS
                 rows[done, 1], rows[done, 2] = row[node], row[node]
             child += size[child]
     return step, rows
@@ -90,8 +91,8 @@ def _schedule(parent: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 @kernel
 def new_work(nodes: int) -> np.ndarray:
-    """Scratch space: two rows for each of at most log2(nodes) + 1 pending clades."""
-    return zero_rows(FIRST_SUM + 2 * int(math.log2(nodes) + 2))
+    """Scratch space: a sum for each of at most log2(nodes) + 1 pending clades."""
+    return zero_rows(FIRST_SUM + SUM_ROWS * int(math.log2(nodes) + 2))
 
 
 @kernel
@@ -143,37 +144,58 @@ def build_matrix(parent: np.ndarray, length: np.ndarray, kind: int) -> Matrix:
     return Matrix(kind, count, unit, lowest, highest, weight, diagonal, rows, new_work(nodes))
 
 
+@kernel(inline="always")
+def _load_clades(work: np.ndarray, row: int) -> tuple[Any, Any, Any, Any]:
+    """The sums a, b and c of the normalised recurrence, and a c + b^2."""
+    return load(work, row), load(work, row + 1), load(work, row + 2), load(work, row + 3)
+
+
+@kernel(inline="always")
+def _add_clade(work: np.ndarray, siblings: int, target: int, clade: tuple[Any, ...]) -> None:
+    """Carrying a c + b^2 along spares it the cancellation of huge terms near a clade's pole."""
+    a, b, c, minor = clade
+    old_a, old_b, old_c, old_minor = _load_clades(work, siblings)
+    store(work, target, old_a + a)
+    store(work, target + 1, old_b + b)
+    store(work, target + 2, old_c + c)
+    store(work, target + 3, old_minor + minor + a * old_c + c * old_a + (b + b) * old_b)
+
+
 @kernel
 def _count_distance_laplacian(matrix: Matrix) -> None:
     work, rows, normalized = matrix.work, matrix.rows, matrix.kind == NORMALIZED
     x, zero = load(work, POINTS), load(work, ZEROS)
-    signs, power, border, product = zero, zero, zero, zero + 1
+    signs, power, product = zero, zero, zero + 1
     root, negative_edges = matrix.weight.size - 1, 0
     for step in range(root):
         children, siblings, target = rows[step, 0], rows[step, 1], rows[step, 2]
         weight, total = matrix.weight[step], matrix.diagonal[step]
         own = x * -total if normalized else total - x
-        # A smaller pivot would swamp `border` with terms that cancel.
+        # A smaller pivot would swamp the sums of twin clades with round-off.
         least = 1e-14 * abs(weight) + LEAST_PIVOT
         if children == ZEROS:
             # What the other branch comes to at a tip.
             pivot = off_zero(own + 2 * weight, least)
             inverse = 1 / pivot
-            store(work, target, load(work, siblings) + inverse)
             if normalized:
-                store(work, target + 1, load(work, siblings + 1) + weight * inverse)
-                border -= weight * weight * inverse
+                b = weight * inverse
+                _add_clade(work, siblings, target, (inverse, b, b * -weight, zero))
+            else:
+                store(work, target, load(work, siblings) + inverse)
             signs += copysign(1, pivot) - 1
         else:
             share = own * load(work, children) + 1
             pivot = off_zero(own + 2 * weight * share, least)
             inverse = 1 / pivot
-            store(work, target, load(work, siblings) + share * inverse)
             if normalized:
-                pull = load(work, children + 1)
-                own_pull, edge_pull = own * pull, weight * share
-                store(work, target + 1, load(work, siblings + 1) + (own_pull + edge_pull) * inverse)
-                border += weight * inverse * (own_pull * (2 * pull - 2) - edge_pull)
+                _, b, c, minor = _load_clades(work, children)
+                minor, pull = c + own * minor, own * b
+                b = pull + weight * share
+                c = own * c + weight * (minor + minor - pull - b)
+                clade = share * inverse, b * inverse, c * inverse, minor * inverse
+                _add_clade(work, siblings, target, clade)
+            else:
+                store(work, target, load(work, siblings) + share * inverse)
             signs += copysign(1, own) - copysign(1, own * pivot) * (-1.0 if weight < 0 else 1.0)
             negative_edges += weight < 0
         product *= pivot
@@ -186,8 +208,8 @@ def _count_distance_laplacian(matrix: Matrix) -> None:
     signs += copysign(1, own) - copysign(1, own * pivot)
     if normalized:
         # Vectors need not sum to zero here. That adds one pivot, and the dropped eigenvalue at -1.
-        slack = 1 - load(work, rows[root, 0] + 1)
-        last = own * slack * slack + pivot * border
+        _, b, c, minor = _load_clades(work, rows[root, 0])
+        last = own * (1 - 2 * b + minor) + c
         signs += copysign(1, last * pivot) + copysign(1, x + 1)
         pivot = last / off_zero(x + 1, 1e-16)
     store(work, COUNTS, negative_edges - signs * 0.5)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.interpolate import CubicSpline
 from spectra_support import (
     both_spectra,
     large_tree,
@@ -31,7 +32,9 @@ def test_a_histogram_gives_the_summaries_and_profile_of_the_whole_spectrum(
     for name in exact:
         assert binned[name] == pytest.approx(exact[name], rel=1e-3), name
     for curve in drawn:
-        found = np.interp(profile.log_eigenvalue, curve.log_eigenvalue, curve[0])
+        found = np.nan_to_num(
+            CubicSpline(curve.log_eigenvalue, curve[0], extrapolate=False)(profile.log_eigenvalue)
+        )
         np.testing.assert_allclose(found, profile, atol=1e-3 * profile.max().item())
 
 
