@@ -73,7 +73,6 @@ class Naive:
 
     @property
     def length(self):
-        require(self.tree.has_lengths)
         return self.tree.length.tolist()
 
     def distance(self, u, v, weighted=True):
@@ -162,7 +161,7 @@ class Naive:
 
     def lineages(self, time):
         """The edges that reach `time` and have extant descendants."""
-        require(min(self.branches(self.nodes)) >= 0 and self.age > 0)
+        require(self.tree.has_lengths and min(self.branches(self.nodes)) >= 0 and self.age > 0)
         height, parent, extant = self.height, self.tree.parent, self.extant
         return sum(
             height[parent[u]] < time <= height[u] and bool(self.clade[u] & extant)

@@ -140,8 +140,6 @@ def centralities(tree: Tree, weighted: bool = False) -> xr.Dataset:
     if not isinstance(tree, Tree):
         raise InputError(f"centralities takes one Tree, not a {type(tree).__name__}.")
     check_choice("weighted", weighted, (False, True))
-    if weighted and not tree.has_lengths:
-        raise InputError("The tree has no branch lengths to weight by. Use weighted=False.")
     block = Block(as_forest(tree))
     values = {
         "betweenness": _betweenness(block),

@@ -51,7 +51,9 @@ def at_least(tips: int) -> Requirement:
     return Requirement(f"{tips}+ tips", f"fewer than {tips} tips", lambda trees: trees.n >= tips)
 
 
-LENGTHS = Requirement("lengths", "no branch lengths", lambda trees: trees.forest.has_lengths)
+# A tree that came without lengths has 1 on every edge. That gives distances, but no times.
+LENGTHS = Requirement("lengths", "", lambda trees: trees.n > 0)
+TIMES = Requirement("real lengths", "no branch lengths", lambda trees: trees.forest.has_lengths)
 FORWARD = Requirement("no negative length", "negative branch lengths", _runs_forward)
 ULTRAMETRIC = Requirement("ultrametric", "not ultrametric", is_ultrametric)
 BINARY = Requirement("binary", "not binary", _is_binary)

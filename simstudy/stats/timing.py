@@ -9,6 +9,7 @@ from simstudy.stats.declaration import Family
 from simstudy.stats.requirements import (
     FORWARD,
     LENGTHS,
+    TIMES,
     ULTRAMETRIC,
     Requirement,
     at_least,
@@ -59,7 +60,7 @@ def _intervals(trees: Block) -> tuple[Runs, np.ndarray, np.ndarray]:
 
 @family(
     "Gamma",
-    LENGTHS,
+    TIMES,
     at_least(3),
     ULTRAMETRIC,
     FORWARD,
@@ -78,7 +79,7 @@ def gamma(trees: Block) -> np.ndarray:
 
 @family(
     "Area above the nLTT curve",
-    LENGTHS,
+    TIMES,
     at_least(2),
     ULTRAMETRIC,
     FORWARD,
@@ -119,7 +120,7 @@ def _survives(trees: Block) -> np.ndarray:
 
 @family(
     "Pigot's rho",
-    LENGTHS,
+    TIMES,
     at_least(3),
     FORWARD,
     AGED,

@@ -171,8 +171,12 @@ def test_other_bad_arguments():
         ss.statistics(caterpillar(4), "colless", normalize="Yule")
     with pytest.raises(InputError, match="one Tree"):
         centralities([caterpillar(4)])
-    with pytest.raises(InputError, match="no branch lengths"):
-        centralities(ss.Tree.from_newick("(a,b);"), weighted=True)
+
+
+def test_a_tree_without_lengths_has_one_per_edge():
+    trees = map(ss.Tree.from_newick, ["((a,b),(c,(d,e)));", "((a:1,b:1):1,(c:1,(d:1,e:1):1):1);"])
+    bare, unit = ss.statistics(trees).drop_vars("pigot_rho").to_dataarray().values.T
+    np.testing.assert_array_equal(bare, unit)
 
 
 def test_functions_of_the_user():
