@@ -7,7 +7,8 @@ import numpy as np
 from simstudy.core.errors import check_choice
 from simstudy.core.jit import kernel
 from simstudy.spectra.blocks import map_blocks
-from simstudy.spectra.counting import ADJACENCY, LAPLACIAN, build_matrix, count_below
+from simstudy.spectra.counting import count_below
+from simstudy.spectra.matrix import ADJACENCY, LAPLACIAN, build_matrix
 from simstudy.spectra.search import FLOOR, eigenvalue
 from simstudy.spectra.whole import check_tree, edge_weights
 from simstudy.trees.forest import Forest, Trees, as_forest

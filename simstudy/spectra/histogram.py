@@ -6,7 +6,7 @@ wide for some summary, given what the histogram so far says of the spectrum.
 
 import numpy as np
 
-from simstudy.spectra.counting import NORMALIZED, Matrix
+from simstudy.spectra.matrix import NORMALIZED, Matrix
 from simstudy.spectra.search import FLOOR, TOLERANCE, sorted_guesses
 from simstudy.spectra.smoothing import TIE, moments, peak, rule_of_thumb
 from simstudy.spectra.whole import counts_at
@@ -70,11 +70,11 @@ def _need_for_gap(
     hiding = (weights > 1) & (width >= bar)
     rivals = np.flatnonzero(high[1:] - low[:-1] >= bar)
     if 2 * np.minimum(width / bar, weights)[hiding].sum() > affordable_counts:
-        hiding &= width >= bar * weights
-        likeliest = rivals[np.argsort(empty[rivals], kind="stable")[-2 * LIKELY_GAPS :]]
+        hiding &= width >= 2 * bar * weights
+        likeliest = np.isin(rivals, np.argsort(empty, kind="stable")[-2 * LIKELY_GAPS :])
         # Cutting bins of one eigenvalue lays bare no further rivals.
         bare = (weights[rivals] + weights[rivals + 1] == 2) & (empty[rivals] > bar / 2)
-        rivals = np.union1d(likeliest, rivals[bare])
+        rivals = rivals[likeliest | bare]
     need = np.where(hiding, 2, 1)
     need[rivals] = need[rivals + 1] = MOST_PIECES if rivals.size < 8 else 2
     need[[0, -1]] = MOST_PIECES

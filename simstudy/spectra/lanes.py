@@ -22,6 +22,8 @@ _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
 _MANTISSA_BITS = 52
 _EXPONENT_BIAS = 1023
+# Kernels call these without their first argument, which a type checker cannot know.
+_instruction: Callable[[Any], Any] = intrinsic
 
 
 class _LanesType(types.Type):
@@ -93,7 +95,7 @@ def off_zero(builder: Any, value: Any, least: Any) -> Any:
     return _call(builder, "copysign", size, value)
 
 
-@intrinsic
+@_instruction
 def split_exponent(_: Any, value: Any) -> Any:
     """|value| as a mantissa in [1, 2) and a power of two."""
 
@@ -116,13 +118,13 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(builder.bitcast(data, _FLOATS.as_pointer()), [arguments[1]])
 
 
-@intrinsic
+@_instruction
 def load(_: Any, rows: Any, row: Any) -> Any:
     """One row of a contiguous float array with `WIDTH` columns."""
     return _LANES(rows, types.intp), lambda *call: call[1].load(_address(*call), align=8)
 
 
-@intrinsic
+@_instruction
 def store(_: Any, rows: Any, row: Any, value: Any) -> Any:
     """Overwrite one row of a contiguous float array with `WIDTH` columns."""
 

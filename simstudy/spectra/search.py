@@ -5,18 +5,9 @@ import math
 import numpy as np
 
 from simstudy.core.jit import kernel
-from simstudy.spectra.counting import (
-    COUNTS,
-    LAPLACIAN,
-    NORMALIZED,
-    POINTS,
-    STANDARD,
-    Matrix,
-    count_below,
-    count_lanes,
-    log_polynomial,
-)
+from simstudy.spectra.counting import count_below, count_lanes, log_polynomial
 from simstudy.spectra.lanes import WIDTH
+from simstudy.spectra.matrix import COUNTS, LAPLACIAN, NORMALIZED, POINTS, STANDARD, Matrix
 
 # An eigenvalue nearer to zero than this is zero.
 FLOOR = 1e-24

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from simstudy.core.errors import check_number
 from simstudy.core.jit import kernel
 from simstudy.core.threads import map_threads
 from simstudy.spectra.blocks import map_blocks
-from simstudy.spectra.counting import NORMALIZED, STANDARD, build_matrix
 from simstudy.spectra.histogram import binned_spectrum
+from simstudy.spectra.matrix import NORMALIZED, STANDARD, build_matrix
 from simstudy.spectra.search import eigenvalue_range, starting_points
 from simstudy.spectra.smoothing import rule_of_thumb
 from simstudy.spectra.whole import COUNTS_PER_EIGENVALUE, NO_NORMALIZED_FORM, tree_matrix
@@ -21,10 +22,14 @@ from simstudy.trees.forest import Forest, Trees, as_forest
 
 # Trees with more nodes are measured by counts on a grid.
 MOST_SOLVED_NODES = 20_000
+# The histogram of a larger tree is shared among the threads, where Ctrl-C can break into it.
+MOST_NODES_FOR_ONE_THREAD = 400_000
 # The paper's bandwidth for the standard spectrum.
 STANDARD_BANDWIDTH = 0.1
 # Below this share of the largest, an eigenvalue's sign is round-off.
 LEAST_POSITIVE = 1e-12
+# A plain 0 would make numba compile the search a second time.
+LOWEST_RANK = cast(int, np.int64(0))
 
 ONE_NODE = "the tree has no branches"
 ZERO_LENGTHS = "all branch lengths are zero"
@@ -114,10 +119,12 @@ def solve_spectra(
     solved = _solved.get()
     if solved is None:
         return _solve(forest, normalized, bandwidth)
-    key = forest.digest(), normalized, bandwidth
+    # Only a histogram depends on the bandwidth.
+    binned = (forest.n_nodes > MOST_SOLVED_NODES).any()
+    key = forest.digest(), normalized, bandwidth if binned else None
     if key not in solved:
         solved[key] = _solve(forest, normalized, bandwidth)
-    return solved[key]
+    return replace(solved[key], given_bandwidth=bandwidth)
 
 
 def solve(trees: Trees, normalized: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -137,7 +144,7 @@ def log_spectra(
 def explain_absence(forest: Forest, absent: np.ndarray) -> np.ndarray:
     """The reason for each of the trees marked as having no spectrum, and "" for the rest."""
     reasons = np.full(len(forest), "", object)
-    for index in np.flatnonzero(absent):
+    for index in np.flatnonzero(absent).tolist():
         lengths = forest[index].length[1:]
         flat = ZERO_LENGTHS if lengths.size else ONE_NODE
         reasons[index] = NO_NORMALIZED_FORM if lengths.any() else flat
@@ -154,7 +161,10 @@ def _solve(forest: Forest, normalized: bool, bandwidth: float | None) -> Spectra
         missing = np.array([[np.nan], [0], [1]])
         return missing if np.isnan(matrix.highest) else binned_spectrum(matrix, bandwidth)
 
-    binned = map_threads(histogram, large, "Spectra of large trees") if large else []
+    if large and nodes.max() <= MOST_NODES_FOR_ONE_THREAD:
+        binned = map_threads(histogram, large, "Spectra of large trees")
+    else:
+        binned = list(map(histogram, large))
     sizes = np.maximum(nodes - 1, 1)
     sizes[large] = [bins.shape[1] for bins in binned]
     offsets = np.concatenate([[0], np.cumsum(sizes)])
@@ -190,7 +200,7 @@ def _solve_small(
         matrix = build_matrix(parent[nodes], length[nodes], kind)
         if not np.isnan(matrix.highest):
             own = values[offsets[tree] : offsets[tree + 1]]
-            eigenvalue_range(matrix, starting_points(matrix), np.int64(0), own)
+            eigenvalue_range(matrix, starting_points(matrix), LOWEST_RANK, own)
             for rank in range(own.size):
                 own[rank] *= matrix.unit
 

@@ -7,8 +7,8 @@ import numpy as np
 from simstudy.core.errors import check_choice
 from simstudy.core.jit import kernel
 from simstudy.spectra.blocks import map_blocks
-from simstudy.spectra.counting import NORMALIZED, STANDARD
 from simstudy.spectra.graph import extreme_eigenvalues
+from simstudy.spectra.matrix import NORMALIZED, STANDARD
 from simstudy.spectra.smoothing import TIE, gridded_peak, moments, peak
 from simstudy.spectra.solving import explain_absence, solve_spectra
 from simstudy.trees.forest import Trees, as_forest

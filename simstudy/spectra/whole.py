@@ -6,17 +6,17 @@ from simstudy.core import limits
 from simstudy.core.errors import InputError
 from simstudy.core.threads import map_threads
 from simstudy.spectra.blocks import BLOCK_COST
-from simstudy.spectra.counting import (
+from simstudy.spectra.counting import count_below
+from simstudy.spectra.lanes import WIDTH
+from simstudy.spectra.matrix import (
     ADJACENCY,
     LAPLACIAN,
     NORMALIZED,
     STANDARD,
     Matrix,
     build_matrix,
-    count_below,
     new_work,
 )
-from simstudy.spectra.lanes import WIDTH
 from simstudy.spectra.search import eigenvalue_range, starting_points
 from simstudy.trees.forest import Forest
 from simstudy.trees.tree import Tree, read_only

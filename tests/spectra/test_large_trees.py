@@ -8,7 +8,7 @@ from spectra_support import (
 
 import simstudy as ss
 from simstudy import spectra
-from simstudy.spectra import histogram, solving
+from simstudy.spectra import histogram, solving, whole
 from support import caterpillar
 
 
@@ -49,6 +49,18 @@ def test_the_bounded_search_finds_the_eigengap_of_dated_caterpillars(spacing, mo
     monkeypatch.setattr(solving, "MOST_SOLVED_NODES", 0)
     monkeypatch.setattr(histogram, "MOST_PROOF_COST", 0)
     assert spectra.summaries(tree, names="eigengap")[0]["eigengap"] == expected
+
+
+def test_the_eigengap_of_a_huge_caterpillar_takes_few_counts(monkeypatch):
+    counted = []
+
+    def counts_at(matrix, points):
+        counted.append(points.size)
+        assert sum(counted) < 20_000
+        return whole.counts_at(matrix, points)
+
+    monkeypatch.setattr(histogram, "counts_at", counts_at)
+    assert spectra.summaries(caterpillar(300_000), names="eigengap")[0]["eigengap"] == 1
 
 
 @both_spectra

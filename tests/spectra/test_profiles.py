@@ -128,10 +128,12 @@ def test_threads_company_and_choice_of_names_change_nothing(normalized, monkeypa
 
 def test_spectra_are_reused_only_inside_the_block():
     with spectra.reusing_spectra():
-        first = solving.solve_spectra(REFERENCE[:3])
-        assert solving.solve_spectra(REFERENCE[:3]) is first
-        assert solving.solve_spectra(REFERENCE[:3], True) is not first
-    assert solving.solve_spectra(REFERENCE[:3]) is not first
+        first = solving.solve_spectra(REFERENCE[:3]).values
+        wider = solving.solve_spectra(REFERENCE[:3], bandwidth=0.5)
+        assert wider.values is first
+        assert wider.bandwidth.tolist() == [0.5] * 3
+        assert solving.solve_spectra(REFERENCE[:3], True).values is not first
+    assert solving.solve_spectra(REFERENCE[:3]).values is not first
 
 
 @pytest.mark.parametrize("bandwidth", [0, -1, np.nan, "wide"])

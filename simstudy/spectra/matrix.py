@@ -1,0 +1,131 @@
+"""A matrix of a tree, laid out as the steps that eliminate its nodes from the tips upward."""
+
+import math
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from simstudy.core.jit import kernel
+from simstudy.spectra.lanes import zero_rows
+from simstudy.trees.traversal import clade_sizes
+
+# The distance Laplacian, its normalised form minus the identity (whose eigenvalues crowd towards
+# 0, where floats are dense), and the two matrices of the tree as a graph. numba would compile a
+# kernel once more for each plain integer that it is given.
+STANDARD, NORMALIZED, ADJACENCY, LAPLACIAN = cast(list[int], np.arange(4))
+
+# Rows of the work array: the x to count at, the answers, and then the sums of pending clades.
+# Sums, and the zeros that stand for an empty one, take `SUM_ROWS` rows each.
+POINTS, COUNTS, MANTISSAS, POWERS, ZEROS, FIRST_SUM = 0, 1, 2, 3, 4, 8
+SUM_ROWS = 4
+# The columns of `Matrix.rows`.
+CHILDREN, SIBLINGS, TARGET = range(3)
+
+
+class Matrix(NamedTuple):
+    """One matrix of one tree, as steps in order of elimination. The root comes last.
+
+    Attributes:
+        kind: which matrix.
+        size: the number of eigenvalues. The distance Laplacians' one zero is left out.
+        unit: multiplies an eigenvalue of these steps to give one of the tree as it came.
+        lowest, highest: bounds on the eigenvalues. NaN if the matrix does not exist.
+        weight: the edge above each step's node.
+        diagonal: the sum of its distances to all nodes (for the distance Laplacians).
+        rows: where in `work` each step finds the sum over its children and the sum over its
+            earlier siblings, and where it leaves the new sum.
+        work: scratch space, so one `Matrix` serves one thread.
+    """
+
+    kind: int
+    size: int
+    unit: float
+    lowest: float
+    highest: float
+    weight: np.ndarray
+    diagonal: np.ndarray
+    rows: np.ndarray
+    work: np.ndarray
+
+
+@kernel
+def _schedule(parent: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's step, and each step's rows. Largest clades go first, so few sums are pending."""
+    nodes = parent.size
+    step, row = np.empty(nodes, np.int64), np.empty(nodes, np.int64)
+    rows = np.empty((nodes, 3), np.uint8)
+    step[0], row[0] = nodes - 1, FIRST_SUM
+    for node in range(nodes):
+        rows[step[node], CHILDREN] = row[node] if size[node] > 1 else ZEROS
+        if size[node] == 1:
+            continue
+        largest = child = node + 1
+        while child < node + size[node]:
+            largest = child if size[child] > size[largest] else largest
+            child += size[child]
+        done = step[node] - size[node] + size[largest]
+        step[largest], row[largest] = done, row[node]
+        rows[done, SIBLINGS], rows[done, TARGET] = ZEROS, row[node]
+        child = node + 1
+        while child < node + size[node]:
+            if child != largest:
+                done += size[child]
+                step[child], row[child] = done, row[node] + SUM_ROWS
+                rows[done, SIBLINGS], rows[done, TARGET] = row[node], row[node]
+            child += size[child]
+    return step, rows
+
+
+@kernel
+def new_work(nodes: int) -> np.ndarray:
+    """Scratch space: a sum for each of at most log2(nodes) + 1 pending clades."""
+    return zero_rows(FIRST_SUM + SUM_ROWS * int(math.log2(nodes) + 2))
+
+
+@kernel
+def build_matrix(parent: np.ndarray, length: np.ndarray, kind: int) -> Matrix:
+    """Lay out one tree for `count_lanes`, scaled so that the unit of length plays no part."""
+    nodes = parent.size
+    size = clade_sizes(parent)
+    step, rows = _schedule(parent, size)
+    unit, signed = 0.0, False
+    for node in range(1, nodes):
+        unit = max(unit, abs(length[node]))
+        signed |= length[node] < 0
+    flat = unit == 0
+    unit = 1.0 if flat else unit
+    weight = np.zeros(nodes)
+    for node in range(1, nodes):
+        weight[step[node]] = length[node] / unit
+
+    # Row sums of the matrix of distances or of edges, as they are and with no length negative.
+    diagonal, reach = np.zeros(nodes), np.zeros(nodes)
+    for node in range(1, nodes):
+        edge = weight[step[node]]
+        if kind <= NORMALIZED:
+            diagonal[-1] += edge * size[node]
+            reach[-1] += abs(edge) * size[node]
+        else:
+            reach[step[node]] += abs(edge)
+            reach[step[parent[node]]] += abs(edge)
+    if kind <= NORMALIZED:
+        for node in range(1, nodes):
+            here, above, change = step[node], step[parent[node]], nodes - 2 * size[node]
+            diagonal[here] = diagonal[above] + weight[here] * change
+            reach[here] = reach[above] + abs(weight[here]) * change
+    scale, imbalance = 1.0, 1.0
+    for here in range(nodes):
+        scale = max(scale, reach[here])
+        exists = diagonal[here] > 1e-12 * reach[here]
+        imbalance = max(imbalance, reach[here] / diagonal[here]) if exists else np.inf
+    for here in range(nodes):
+        weight[here] /= scale
+        diagonal[here] /= scale
+
+    # Gershgorin's bounds, with a margin that also keeps bisection off round numbers.
+    highest = 1.0137 * (imbalance if kind == NORMALIZED else 1 if kind == ADJACENCY else 2)
+    highest = highest if highest < np.inf and (kind > NORMALIZED or not flat) else np.nan
+    lowest = -highest if signed or kind == ADJACENCY else 0.0
+    unit = 1.0 if kind == NORMALIZED else unit * scale
+    count = nodes - 1 if kind <= NORMALIZED else nodes
+    return Matrix(kind, count, unit, lowest, highest, weight, diagonal, rows, new_work(nodes))
