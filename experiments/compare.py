@@ -147,13 +147,17 @@ def report(results: xr.Dataset) -> list[str | pd.DataFrame]:
         table = performance.formatted(means).transpose("cluster_number", ...).to_pandas()
         table.insert(0, "trees", inside.sum("tree"))
         table.insert(1, "medoid", own.tree[(inside & own.is_medoid).argmax("tree")].values)
+        width = own.silhouette.values.mean()
+        found = f"{own.k.item()} clusters, of mean silhouette width {width:.2f}"
         parts += [
-            f"{name}: {own.k.item()} clusters, mean silhouette width "
-            f"{own.silhouette.values.mean():.2f}. Means ± SE:",
+            f"{name}: {found if own.k > 1 else 'one cluster'}. Means ± SE:",
             table.rename_axis(index="cluster", columns=None),
         ]
     if results.sizes["grouping"]:
-        parts += ["Groups against clusters, by Cramér's V under shuffling:", _tests(results)]
+        parts += [
+            "Groups against clusters, by Cramér's V under shuffling (it takes two of each):",
+            _tests(results),
+        ]
     return [*parts, CLAIMS]
 
 

@@ -14,6 +14,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
+from simstudy.compare import DISTANCES
 from simstudy.compare.designs import chosen, not_empty
 from simstudy.compare.groups import origins_of
 from simstudy.compare.pairwise import Measure, named_distances
@@ -69,6 +70,8 @@ def measure(
         check_number("percents", percent, above=0, below=100)
     check_integer("replicates", replicates, 1)
     (distance,) = named_distances([method], "method").values()
+    if isinstance(method, str) and DISTANCES[method].depends_on_set:
+        raise InputError(f"method={method} needs a set of trees, and this study compares pairs.")
     if trees is None:
         full = {
             name: simulate(with_tip_bounds(model, min_tips), seed=run.seed)[0]

@@ -51,7 +51,8 @@ def principal_coordinates(matrix: np.ndarray, count: int) -> np.ndarray:
     """Classical scaling: points in at most `count` dimensions with about these distances."""
     from sklearn.utils.extmath import randomized_svd
 
-    products = np.square(matrix / matrix.max())
+    products = matrix / matrix.max()
+    products *= products
     products -= products.mean(axis=0)
     products -= products.mean(axis=1, keepdims=True)
     # Distances that no points could have give negative variances too, so more are found than kept.

@@ -16,7 +16,7 @@ from simstudy.core.errors import InputError, check_integer
 from simstudy.spectra import log_spectra
 from simstudy.stats import statistics
 from simstudy.stats.block import Block
-from simstudy.stats.requirements import BINARY, FORWARD, LENGTHS, ULTRAMETRIC, Requirement, at_least
+from simstudy.stats.requirements import BINARY, FORWARD, TIMES, ULTRAMETRIC, Requirement, at_least
 from simstudy.stats.timing import AGED, crown_age
 from simstudy.trees.forest import Forest
 
@@ -42,6 +42,7 @@ class Distance:
     Attributes:
         compute: gives the square matrix of a forest. Its further parameters are the options.
         requires: what every tree must meet.
+        depends_on_set: whether a pair's distance changes with the other trees.
     """
 
     name: str
@@ -49,6 +50,7 @@ class Distance:
     definition: str
     compute: Callable[..., np.ndarray]
     requires: tuple[Requirement, ...] = ()
+    depends_on_set: bool = False
 
     @property
     def options(self) -> list[str]:
@@ -111,7 +113,7 @@ def _between_ages(forest: Forest, *, relative: bool) -> np.ndarray:
     return wasserstein(np.append(0, counts.cumsum()), ages.repeat(births))
 
 
-_SPECTRUM = (LENGTHS, at_least(2))
+_SPECTRUM = (at_least(2),)
 _DECLARED = (
     Distance(
         "spectral",
@@ -142,6 +144,7 @@ _DECLARED = (
         "skewness and kurtosis.",
         partial(_between_components, summaries="spectral"),
         _SPECTRUM,
+        depends_on_set=True,
     ),
     Distance(
         "normalized_components",
@@ -149,6 +152,7 @@ _DECLARED = (
         "The same for the normalised spectrum's principal eigenvalue, skewness and kurtosis.",
         partial(_between_components, summaries="normalized"),
         _SPECTRUM,
+        depends_on_set=True,
     ),
     Distance(
         "traditional_components",
@@ -156,7 +160,8 @@ _DECLARED = (
         "The same for tips, total length, the Colless index, gamma, and the mean and standard "
         "deviation of branch lengths.",
         partial(_between_components, summaries="traditional"),
-        (LENGTHS, at_least(3), BINARY, ULTRAMETRIC, FORWARD, AGED),
+        (TIMES, at_least(3), BINARY, ULTRAMETRIC, FORWARD, AGED),
+        depends_on_set=True,
     ),
     Distance(
         "wasserstein",
@@ -164,7 +169,7 @@ _DECLARED = (
         "The area between the distribution functions of branching times, counted back from the "
         "highest tip.",
         partial(_between_ages, relative=False),
-        (LENGTHS, at_least(2)),
+        (TIMES, at_least(2)),
     ),
     Distance(
         "nltt",
@@ -172,7 +177,7 @@ _DECLARED = (
         "The area between lineages-through-time curves, each scaled to a crown age and a tip "
         "count of 1 (Janzen et al. 2015).",
         partial(_between_ages, relative=True),
-        (LENGTHS, at_least(2), ULTRAMETRIC, FORWARD, AGED),
+        (TIMES, at_least(2), ULTRAMETRIC, FORWARD, AGED),
     ),
     Distance(
         "tips",

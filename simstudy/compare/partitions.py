@@ -13,6 +13,7 @@ from simstudy.compare.components import principal_coordinates
 from simstudy.core import limits
 
 MEDOID_STARTS = 4
+MOST_TREES_RESTARTED = 2000
 # Ctrl-C is heard between calls to the medoid search, which each read about this many distances.
 DISTANCES_PER_CALL = 300_000_000
 MIXTURE_DIMENSIONS = 3
@@ -105,17 +106,19 @@ def _medoids(space: Space, counts: Sequence[int], seed: int) -> Iterator[Candida
     from kmedoids import fasterpam
 
     sweeps = max(1, DISTANCES_PER_CALL // space.matrix.size)
+    runs = MEDOID_STARTS if len(space.matrix) <= MOST_TREES_RESTARTED else 1
 
     def search(medoids: np.ndarray, loss: float = np.inf) -> tuple[float, np.ndarray]:
         while True:
-            found = fasterpam(space.matrix, medoids, max_iter=sweeps, n_cpu=1)
+            # The search reads columns, which in the transpose lie together in memory.
+            found = fasterpam(space.matrix.T, medoids, max_iter=sweeps, n_cpu=1)
             if found.n_iter < sweeps or found.loss >= loss:
                 return found.loss, found.medoids
             medoids, loss = found.medoids, found.loss
 
     for k in counts:
         rng = np.random.default_rng([seed, k])
-        starts = [rng.choice(space.distinct, k, replace=False) for _ in range(MEDOID_STARTS)]
+        starts = [rng.choice(space.distinct, k, replace=False) for _ in range(runs)]
         _, medoids = min(map(search, starts), key=lambda found: found[0])
         yield _by_silhouette(space, space.matrix[medoids].argmin(axis=0))
 
@@ -154,7 +157,8 @@ CLUSTERINGS: Mapping[str, Clustering] = MappingProxyType(
         "medoids": Clustering(
             "k-medoids",
             f"The least summed distance to k medoids: the best of {MEDOID_STARTS} runs of "
-            "FasterPAM (Schubert & Rousseeuw 2021).",
+            f"FasterPAM (Schubert & Rousseeuw 2021), or one run above "
+            f"{MOST_TREES_RESTARTED:,} trees.",
             _medoids,
         ),
         "hierarchical": Clustering(

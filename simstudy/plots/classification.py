@@ -37,8 +37,8 @@ def information_figure(information: xr.Dataset, sets: Mapping[str, str]) -> Figu
         own = information.sel(scenario=scenario)
         bars = {"xerr": own.mcse, "color": colors, "error_kw": {"linewidth": 0.7}}
         panel.barh(np.arange(len(colors)), own.estimate, **bars)
-        panel.set(title=literal(scenario), xlim=0)
-        panel.autoscale(axis="x")
+        panel.set_title(literal(scenario), size=8)
+    axes[0, 0].set_xlim(0, 1.05 * (information.estimate + information.mcse).max() or 1)
     figure.supxlabel("Mutual information (bits) ± SE")
     return figure
 

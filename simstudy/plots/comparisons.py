@@ -102,7 +102,7 @@ def draw_components(axes: Axes, components: xr.Dataset, groups: Any, clusters: A
     """Trees on two principal components, coloured by group, with a marker for each cluster."""
     codes = {name: at for at, name in enumerate(np.unique(groups))}
     colors = np.array([color(codes[name]) for name in np.asarray(groups)])
-    for cluster in np.unique(clusters).astype(int):
+    for cluster in np.unique(clusters[np.isfinite(clusters)]).astype(int):
         own = np.asarray(clusters) == cluster
         style = {"marker": MARKERS[cluster % len(MARKERS)], "alpha": 0.7, "linewidths": 0}
         axes.scatter(*components.score.values[own].T, s=9, c=colors[own], **style)

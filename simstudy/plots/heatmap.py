@@ -1,6 +1,8 @@
 """A heatmap of distances under its dendrogram."""
 
 from collections.abc import Mapping
+from itertools import islice
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,11 @@ from simstudy.plots.style import COLORS, PAGE_WIDTH, literal
 # More rows than this are finer than a printed page.
 MOST_ROWS = 1000
 MOST_SUPPORTS = 10
+MOST_STRIPS = 6
+MOST_NAMES = 25
+HEATMAP_HEIGHT = 4.7
+# About this many letters fit across the page.
+LEGEND_LETTERS = 95
 OTHERS = "#CCCCCC"
 
 
@@ -25,26 +32,24 @@ def heatmap_figure(
     overviews: Mapping[str, xr.Dataset], groupings: Mapping[str, Any], title: str
 ) -> Figure:
     """A heatmap for each titled `overview`, with colours for its clusters and for each grouping."""
-    columns = min(len(overviews), 2)
-    rows = -(-len(overviews) // columns)
-    height = 4.7 * rows + 0.6 * (1 + len(groupings))
-    figure = Figure(figsize=(PAGE_WIDTH, height))
-    top, bottom = figure.subfigures(2, height_ratios=[4.7 * rows, height - 4.7 * rows])
-    parts = top.subfigures(rows, columns, squeeze=False)
+    clusters = np.arange(max(int(each.cluster.max()) + 1 for each in overviews.values()))
+    groupings = dict(islice(groupings.items(), MOST_STRIPS))
+    legends = {name: _handles(each) for name, each in {**groupings, "cluster": clusters}.items()}
+    widths = [
+        max(1, LEGEND_LETTERS // (7 + max(len(str(each.get_label())) for each in handles)))
+        for handles in legends.values()
+    ]
+    heights = [0.35 + 0.17 * ceil(len(each) / n) for each, n in zip(legends.values(), widths)]
+    rows = ceil(len(overviews) / 2)
+    figure = Figure(figsize=(PAGE_WIDTH, HEATMAP_HEIGHT * rows + sum(heights)))
+    top, *feet = figure.subfigures(
+        1 + len(legends), height_ratios=[HEATMAP_HEIGHT * rows, *heights]
+    )
+    parts = top.subfigures(rows, min(len(overviews), 2), squeeze=False)
     for part, (name, overview) in zip(parts.flat, overviews.items()):
         _draw_heatmap(part, overview, {**groupings, "cluster": overview.cluster.astype(int)}, name)
-    clusters = np.arange(max(int(each.cluster.max()) + 1 for each in overviews.values()))
-    legends = {**groupings, "cluster": clusters}
-    for axes, (name, groups) in zip(
-        bottom.subplots(len(legends), squeeze=False).flat, legends.items()
-    ):
-        handles = _handles(groups)
-        longest = max(len(str(each.get_label())) for each in handles)
-        legend = axes.legend(
-            handles=handles, title=literal(name), loc="center", ncols=max(1, 95 // (longest + 7))
-        )
-        legend.set_in_layout(False)
-        axes.set_axis_off()
+    for foot, (name, handles), width in zip(feet, legends.items(), widths):
+        foot.legend(handles=handles, title=literal(name), loc="center", ncols=width)
     supported = any(each.support.notnull().any() for each in overviews.values())
     figure.suptitle(title + " (dendrograms show bootstrap support)" * supported)
     return figure
@@ -60,7 +65,7 @@ def _draw_heatmap(
     )
     _draw_dendrogram(top, overview, order)
     top.set_title(literal(title))
-    shown = order[:: -(-order.size // MOST_ROWS)]
+    shown = order[:: ceil(order.size / MOST_ROWS)]
     options = {"aspect": "auto", "interpolation": "none", "extent": (0, order.size, order.size, 0)}
     for band, (name, groups) in zip(bands, strips.items()):
         colors = _colors(groups)
@@ -71,6 +76,10 @@ def _draw_heatmap(
         band.spines[:].set_visible(False)
     image = body.imshow(overview.distance.values[np.ix_(shown, shown)], vmin=0, **options)
     body.set(xticks=[], yticks=[], ylabel=f"{order.size:,} trees")
+    if "tree" in overview.coords and order.size <= MOST_NAMES:
+        body.set_yticks(
+            np.arange(order.size) + 0.5, map(literal, overview.tree.values[order]), size=6
+        )
     body.spines[:].set_visible(False)
     figure.colorbar(image, ax=body, location="bottom", label="Distance", aspect=30, pad=0.02)
 

@@ -16,7 +16,7 @@ from support import caterpillar
 
 MOST = np.sqrt(np.log(2))
 SPECTRAL = ["spectral", "normalized_spectral", "size_free"]
-PAIRWISE = [name for name in DISTANCES if not name.endswith("_components")]
+PAIRWISE = [name for name, each in DISTANCES.items() if not each.depends_on_set]
 newick = ss.Tree.from_newick
 
 

@@ -64,12 +64,12 @@ def test_files_of_several_trees_are_groups_and_one_file_has_none(trees, monkeypa
     [
         ([], "trees is not set"),
         (["trees=avian_0_0.nwk"], "clustering needs 3"),
-        (["trees=[avian*.nwk,odd.tre]"], "not defined for odd, tree 2: no branch lengths"),
+        (["trees=[avian*.nwk,odd.tre]"], "not defined for odd, tree 2: fewer than 2 tips"),
         (["trees=*.nwk", "group_by=host"], "metadata=FILE"),
         (["trees=*.nwk", "k=13"], "only 12 trees"),
     ],
 )
 def test_bad_input_is_refused(trees, here, keys, message):
-    (here / "odd.tre").write_text("(a:1,b:1);\n(a,b);")
+    (here / "odd.tre").write_text("(a:1,b:1);\na:1;")
     ended = call(*QUICK, *keys)
     assert ended.code == 2 and message in ended.err
