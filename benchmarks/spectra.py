@@ -1,6 +1,6 @@
 """Spectra by counting, on one core, beside building the matrix for `scipy.linalg.eigvalsh`."""
 
-import sys
+import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 
@@ -8,11 +8,10 @@ import numpy as np
 import scipy.linalg
 
 import simstudy as ss
-from benchmarks.harness import Row, ceiling, command, cpu_seconds, speedup
+from benchmarks.harness import Row, ceiling, cpu_seconds, speedup
 from simstudy import spectra
 
 TARGETS = {100: 3, 1_000: 30, 2_500: 80}
-SOLVE_ONE = "import simstudy as ss; ss.eigenvalues(ss.simulate(ss.Yule(tips={}), seed=1)[0])"
 
 
 def shapes(tips: int) -> dict[str, ss.Tree]:
@@ -63,11 +62,13 @@ def run() -> Iterator[Row]:
                     f"{name}, {shape}, {tips:,} tips", ours, dense, target / (1 + normalized)
                 )
 
-    # The first run leaves the kernels compiled.
-    _, tiny, large = (
-        command([sys.executable, "-c", SOLVE_ONE.format(n)])[1] for n in (4, 4, 10_000)
-    )
-    yield ceiling("memory for 10,000 tips, beyond that for 4", max(large - tiny, 0), 50, "MB")
+    tree = shapes(10_000)["Yule"]
+    # This traces the arrays of both numpy and numba.
+    tracemalloc.start()
+    ss.eigenvalues(tree)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    yield ceiling("memory allocated for all eigenvalues, 10,000 tips", peak / 1e6, 50, "MB")
 
     everything(shapes(100)["Yule"])
     for shape, tree in shapes(1_000_000).items():

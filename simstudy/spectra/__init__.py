@@ -6,7 +6,7 @@ from simstudy.spectra.graph import (
     graph_extremes,
     max_eigenvector_centrality,
 )
-from simstudy.spectra.solving import log_spectra, reusing_spectra
+from simstudy.spectra.solving import log_spectra, reusing_spectra, solve_spectra
 from simstudy.spectra.summary import SUMMARIES, summaries
 from simstudy.spectra.whole import adjacency_spectrum, eigenvalues, laplacian_spectrum
 
@@ -23,5 +23,6 @@ __all__ = [
     "own_profiles",
     "profiles",
     "reusing_spectra",
+    "solve_spectra",
     "summaries",
 ]

@@ -127,12 +127,6 @@ def solve_spectra(
     return replace(solved[key], given_bandwidth=bandwidth)
 
 
-def solve(trees: Trees, normalized: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The `offsets`, `values` and `weights` of `Spectra`."""
-    spectra = solve_spectra(trees, normalized)
-    return spectra.offsets, spectra.values, spectra.weights
-
-
 def log_spectra(
     trees: Trees, normalized: bool = False, bandwidth: float | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
