@@ -5,6 +5,7 @@ A benchmark module has a one-line docstring and `run()`, which yields `Row`s.
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -15,6 +16,14 @@ import scipy.linalg
 from threadpoolctl import threadpool_limits
 
 from simstudy.core.threads import thread_limit
+
+# A child's peak memory starts from its parent's, so a small process has to stand between.
+WATCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+SIMSTUDY = [sys.executable, "-m", "simstudy"]
 
 
 class Row(NamedTuple):
@@ -48,17 +57,19 @@ def dense_solve_seconds(order: int) -> float:
 
 def command(arguments: Sequence[str], **environment: str) -> tuple[float, float]:
     """Run a command in an empty folder. Return its wall seconds and its peak memory in MB."""
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
+    with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
-        process = subprocess.Popen(
-            arguments, cwd=folder, env=os.environ | environment, stdout=log, stderr=log
+        ended = subprocess.run(
+            [sys.executable, "-S", "-c", WATCHER, *arguments],
+            cwd=folder,
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
         )
-        _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
-        if status:
-            log.seek(0)
-            raise RuntimeError(f"{arguments} failed:\n{log.read()}")
-    return seconds, usage.ru_maxrss / 1024
+    if ended.returncode:
+        raise RuntimeError(f"{arguments} failed:\n{ended.stderr}")
+    return seconds, int(ended.stdout.split()[-1]) / 1024
 
 
 def duration(seconds: float) -> str:

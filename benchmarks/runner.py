@@ -4,9 +4,8 @@ import sys
 import tempfile
 from collections.abc import Iterator
 
-from benchmarks.harness import Row, ceiling, command, speedup
+from benchmarks.harness import SIMSTUDY, Row, ceiling, command, speedup
 
-SIMSTUDY = [sys.executable, "-m", "simstudy"]
 STUDY = """
 import simstudy as ss
 ss.run_study(ss.Yule(speciation=1, tips={tips}), {count}, measures={names}, jobs={jobs}, output="out")

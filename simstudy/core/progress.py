@@ -37,7 +37,10 @@ def _display() -> "Progress":
 def progress(
     description: str, total: int, delay: float = DELAY_SECONDS
 ) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances a bar, which appears once the job has lasted `delay`."""
+    """Yield a function that advances a bar, which appears once the job has lasted `delay`.
+
+    On a terminal, only a bar without delay stays when it is done.
+    """
     started = time.monotonic()
     done = 0
     task = None
@@ -56,6 +59,8 @@ def progress(
         yield advance
     finally:
         if task is not None:
+            if delay:
+                _display().update(task, visible=not _display().console.is_terminal)
             if len(_display().tasks) == 1:
                 _display().stop()
             _display().remove_task(task)
