@@ -1,7 +1,8 @@
-"""Reading tree files, beside DendroPy. One core."""
+"""Reading and writing tree files, beside DendroPy. One core."""
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import dendropy
@@ -24,7 +25,13 @@ def run() -> Iterator[Row]:
             if schema == "nexus":
                 sample = dendropy.TreeList.get(path=path, schema="newick")
                 sample.write(path=path, schema="nexus", translate_tree_taxa=True)
-            yield _compare(case, path, schema, target)
+            yield _compare(f"read {case}", path, schema, target)
+        forest = ss.read_trees(path)
+        sample = dendropy.TreeList.get(path=path, schema="nexus")
+        for schema in ("newick", "nexus"):
+            ours = cpu_seconds(partial(ss.write_trees, forest, path, schema))
+            theirs = cpu_seconds(partial(sample.write, path=path, schema=schema))
+            yield speedup(f"write {schema}, 1,000 trees of 100 tips", ours, theirs, 2)
 
 
 def _compare(case: str, path: Path, schema: str, target: float) -> Row:
