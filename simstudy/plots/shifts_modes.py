@@ -70,6 +70,7 @@ def regime_profiles(axes: Axes, found: xr.Dataset) -> dict[int, str]:
     if (others := np.unique(found.group.dropna("node")[1:]).size - len(colors)) > 0:
         axes.plot([], [], color=OTHER_COLOR, label=f"{others:,} others")
     axes.set(xlabel="ln eigenvalue", ylabel="Density")
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     # Room for the legend above the curves.
     rows = -(-len(axes.lines) // 2)
     axes.set_ylim(0, axes.get_ylim()[1] / (0.95 - 0.1 * rows))
