@@ -1,5 +1,19 @@
+"""The entry point of the `simstudy` command."""
+
 import sys
 
-from simstudy.cli import main
+from simstudy import terminal
 
-sys.exit(main())
+
+def main() -> int:
+    def command() -> None:
+        # Imported here, so that Ctrl-C during start-up is handled like any other.
+        from simstudy import cli
+
+        cli.run(sys.argv[1:])
+
+    return terminal.exit_code(command)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -33,7 +33,8 @@ CONFIG_MODULE = "simstudy.conf"
 # These say how to run a study, not what it is, and stay out of its recorded config.
 SETTINGS = ("output", "jobs", "parallel", "preset", "quick", "hydra")
 QUOTING = (
-    "Write key=value. Quote a value that holds spaces, commas, brackets or accents twice, "
+    "Write key=value, and for several files trees=[a.nwk,b.nwk] or 'trees=*.nwk'. "
+    "Quote a value that holds spaces, commas, brackets or accents twice, "
     """once for the shell and once for Hydra: "trees=['my trees.nwk','b (2).nwk']"."""
 )
 
@@ -70,7 +71,7 @@ class UserConfigs(FileConfigSource):
         return ConfigResult(self.provider, self.full_path(), config, self._get_header_dict(text))
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def run(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser("simstudy", usage="see simstudy --help", add_help=False)
     parser.add_argument("words", nargs="*")
     parser.add_argument("-h", "--help", action="store_true")
@@ -80,11 +81,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="store_true")
     options = parser.parse_intermixed_args(arguments)
     if options.help or options.version:
-        print(terminal.help_text() if options.help else terminal.version_text())
-        return 0
+        return print(terminal.help_text() if options.help else terminal.version_text())
     # The user's own modules lie in the working folder or beside their configs.
     sys.path += [str(folder.absolute()) for folder in (Path(), options.config_dir) if folder]
-    return terminal.exit_code(partial(_dispatch, options))
+    return _dispatch(options)
 
 
 def _dispatch(options: argparse.Namespace) -> None:
@@ -92,6 +92,8 @@ def _dispatch(options: argparse.Namespace) -> None:
     if not words or "=" in words[0] or words[0].startswith("~"):
         return _run(words, options)
     command, *words = words
+    if (terminal.CONF / "experiment" / f"{command}.yaml").exists():
+        raise InputError(f"{command} is a study. Write experiment={command}.")
     check_choice("command", command, ("figures", *terminal.RESULT_COMMANDS))
     if command == "figures":
         return _all_figures(words, options)
@@ -188,9 +190,11 @@ def _launch(
         "hydra/hydra_logging=none",
     ]
 
-    def task(config: DictConfig, path: list[str] = sys.path) -> None:
+    def task(
+        config: DictConfig, path: list[str] = sys.path, coordinator: int = os.getpid()
+    ) -> None:
         sys.path += [entry for entry in path if entry not in sys.path]
-        terminal.run_numbered_job(tasks, config.job_number)
+        terminal.run_numbered_job(tasks, config.job_number, coordinator)
 
     command, sys.argv = sys.argv, ["simstudy", *arguments]
     os.environ["HYDRA_FULL_ERROR"] = "1"
@@ -297,8 +301,11 @@ def _compose(words: list[str], config_dir: Path | None) -> Job:
 
 def _apply_preset(config: DictConfig, typed: list[str]) -> None:
     """What the user typed wins over the preset."""
-    for key, value in config.quick.items():
-        if not any(
+    settings = [(str(key), value) for key, value in config.quick.items()]
+    for key, value in settings:
+        if isinstance(value, DictConfig):
+            settings += [(f"{key}.{name!s}", inner) for name, inner in value.items()]
+        elif not any(
             f"{each}.".startswith(f"{key}.") or key.startswith(f"{each}.") for each in typed
         ):
             OmegaConf.update(config, key, value, merge=False)
@@ -317,7 +324,8 @@ def _explained(overrides: list[Override], compose: Callable[..., DictConfig]) ->
     except (HydraException, OmegaConfBaseException) as error:
         if str(error).startswith("Could not override"):
             _check_keys(overrides, compose)
-        raise InputError(f"The config cannot be read: {error}") from None
+        cause = f" {str(error.__cause__).partition(chr(10))[0]}" if error.__cause__ else ""
+        raise InputError(f"The config cannot be read: {error}{cause}") from None
 
 
 def _check_keys(overrides: list[Override], compose: Callable[..., DictConfig]) -> None:
@@ -329,6 +337,8 @@ def _check_keys(overrides: list[Override], compose: Callable[..., DictConfig]) -
             node, prefix = config, ""
             for name in each.key_or_group.split("."):
                 if isinstance(node, DictConfig):
+                    if not prefix and name in groups and not groups[name]:
+                        raise InputError(f"{each.input_line} needs a choice of {name}=NAME too.")
                     keys = [prefix + str(key) for key in node if key not in terminal.UNLISTED_KEYS]
                     check_choice("key", prefix + name, keys)
                     node, prefix = node.get(name), f"{prefix}{name}."

@@ -3,7 +3,6 @@
 Heavy libraries are imported late, so that `--help` answers at once.
 """
 
-import importlib.metadata
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -58,6 +57,8 @@ def help_text() -> str:
 
 
 def version_text() -> str:
+    import importlib.metadata
+
     return f"simstudy {importlib.metadata.version('simstudy')}"
 
 
@@ -108,9 +109,11 @@ def run_all(commands: Mapping[str, Callable[[], None]]) -> None:
         )
 
 
-def run_numbered_job(tasks: Sequence[tuple[Any, ...]], number: int) -> None:
+def run_numbered_job(tasks: Sequence[tuple[Any, ...]], number: int, coordinator: int) -> None:
+    from simstudy.study.parallel import serve
     from simstudy.study.sweeps import run_job
 
+    serve(coordinator)
     warn(f"Job {number + 1} of {len(tasks)}")
     run_job(*tasks[number])
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import xarray as xr
+from commands import call, finish, start, succeed
 
 import simstudy as ss
-from commands import call, finish, start, succeed
 from simstudy.terminal import CONF
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -55,6 +55,9 @@ def test_help_lists_every_study_and_model_without_loading_the_libraries():
         (["experiment=describe"], "trees is not set"),
         (["experiment=describe", "trees=absent.nwk"], "matches no file"),
         (["experiment=describe", "trees=my", "file.nwk"], "Quote a value"),
+        (["describe"], "experiment=describe"),
+        (["experiment=simulate", "model.tips=5"], "model=NAME"),
+        (["parallel.address=x"], "parallel=dask"),
         (["redrew", "out"], "Did you mean 'redraw'"),
         (["redraw", "nowhere"], "holds no result"),
     ],
@@ -129,6 +132,14 @@ def test_a_method_that_always_fails_ends_the_command_with_an_error():
     Path("cli_broken.py").write_text("def method(tree):\n    raise KeyError('oops')\n")
     ended = call(*STUDY, "+methods.mine._target_=cli_broken.method")
     assert (ended.code, "mine failed on every one of 6" in ended.err) == (1, True)
+
+
+def test_a_sweep_grows_in_place_but_cannot_replace_another_study():
+    for replicates in (6, 8):
+        succeed(*STUDY, *SWEEP[:2], f"replicates={replicates}", "output=out")
+    assert len(list(Path("out").glob("job-*"))) == 2
+    ended = call(*STUDY, *SWEEP[:2], "replicates=8", "conditions.age=10", "output=out")
+    assert (ended.code, "conditions.age was 20" in ended.err) == (2, True)
 
 
 def test_a_config_without_its_package_line_is_refused():

@@ -1,2 +1,3 @@
 # Worker processes on this machine; `jobs` says how many.
 backend: local
+address: null

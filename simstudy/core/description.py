@@ -1,6 +1,7 @@
 """Describe an object by its parameters, as plain data: for seeds, provenance and reruns."""
 
 import dataclasses
+import dis
 import hashlib
 import inspect
 import json
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-TARGET = "_target_"
+TARGET, TRAITS = "_target_", "_traits_"
 
 
 def describe(value: Any, defaults: bool = True) -> Any:
@@ -25,6 +26,8 @@ def describe(value: Any, defaults: bool = True) -> Any:
         value = value.tolist()
     if value is None or isinstance(value, bool | int | float | str):
         return value
+    if hasattr(value, "to_numpy") and not inspect.isclass(value):
+        return inner(value.to_numpy())
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):
@@ -37,7 +40,7 @@ def describe(value: Any, defaults: bool = True) -> Any:
         positional = {"_args_": value.args} if value.args else {}
         return {**inner(value.func), **inner(positional | value.keywords)}
     if inspect.isclass(value) or hasattr(value, "__qualname__"):
-        return {TARGET: _import_path(value), **_captured_numbers(value)}
+        return {TARGET: _import_path(value), **_traits(value)}
     if hasattr(value, "digest"):
         return {TARGET: _import_path(type(value)), "_digest_": value.digest()}
     return {TARGET: _import_path(type(value)), **inner(_parameters(value, defaults))}
@@ -72,19 +75,29 @@ def _import_path(named: Any) -> str:
     return f"{getattr(named, '__module__', None)}.{named.__qualname__}"
 
 
-def _captured_numbers(function: Any) -> dict[str, Any]:
-    """What tells apart the functions made in one loop: the numbers that each has captured."""
+def _traits(function: Any) -> dict[str, Any]:
+    """What tells nameless functions apart in any version of Python: their values and operations."""
     if not inspect.isfunction(function) or "<" not in function.__qualname__:
         return {}
-    captured = [*inspect.getclosurevars(function).nonlocals.values()]
-    captured += [*(function.__defaults__ or ()), *function.__code__.co_consts]
-    return {"_numbers_": [float(item) for item in captured if isinstance(item, int | float)]}
+    captured = [cell.cell_contents for cell in function.__closure__ or ()]
+    values = [*captured, *(function.__defaults__ or ()), *function.__code__.co_consts]
+    plain = [
+        item for item in values if isinstance(item, int | float | str) and item != function.__doc__
+    ]
+    operations = [
+        str(step.argval if step.opname == "COMPARE_OP" else step.argrepr or "-")
+        for step in dis.get_instructions(function)
+        if step.opname in ("BINARY_OP", "COMPARE_OP", "UNARY_NEGATIVE")
+    ]
+    return {TRAITS: [*plain, *function.__code__.co_names, *operations]}
 
 
 def _parameters(instance: Any, defaults: bool) -> dict[str, Any]:
     if not dataclasses.is_dataclass(instance):
+        # Other attributes are state, such as a cache, and may change as the study runs.
+        accepted = getattr(getattr(type(instance).__init__, "__code__", None), "co_varnames", ())
         attributes = getattr(instance, "__dict__", {})
-        return {name: value for name, value in attributes.items() if not name.startswith("_")}
+        return {name: value for name, value in attributes.items() if name in accepted}
     return {
         field.name: getattr(instance, field.name)
         for field in dataclasses.fields(instance)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, overload
 
 import numba
 from numba.core import event
@@ -25,9 +25,12 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     """`numba.njit` with the project's settings. Division by zero gives inf or NaN, as in numpy."""
     if function is None:
         return partial(kernel, **options)
-    compiled = cast(Any, numba.njit(cache=True, nogil=True, error_model="numpy", **options))(
-        function
-    )
+    compile_with = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
+    try:
+        compiled: Any = compile_with(cache=True)
+    except RuntimeError:
+        # Neither the package's folder nor the user's cache folder can be written to.
+        return compile_with(cache=False)
     if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         # numba watches only a kernel's own file, and would keep a stale copy of a callee.
         compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))

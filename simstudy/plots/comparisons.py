@@ -52,6 +52,10 @@ def draw_boxes(
     axes.add_collection(PolyCollection([*np.array(boxes)[..., way]], facecolors=colors, **style))
     axes.add_collection(LineCollection([*np.array(lines)[..., way]], **style))
     axes.plot(*np.vstack(outliers)[:, way].T, "o", color=GREY, markersize=1.8, mew=0)
+    # A box without height shows no colour.
+    for at, (box, shade) in enumerate(zip(boxes, colors)):
+        if box[0][1] == box[-1][1]:
+            axes.plot(*(at, box[0][1])[way], "o", color=shade, zorder=3)
 
 
 def box_grid(

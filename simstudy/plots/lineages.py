@@ -39,7 +39,7 @@ def lineage_curves(lineages: xr.DataArray, mean: xr.Dataset, expected: xr.DataAr
     ages = lineages.age.values
     for at, panel in enumerate(axes):
         shown = lineages.isel(condition=at, replicate=slice(SHOWN_TREES)).transpose("age", ...)
-        label = f"First {shown.replicate.size} trees"
+        label = f"First {shown.replicate.size} trees" if shown.replicate.size > 1 else "The tree"
         panel.plot(ages, shown.values, color="0.8", linewidth=0.4, label=label, zorder=1)
         estimate, error = mean.estimate[at].values, 1.96 * mean.mcse[at].values
         label = "Mean, with 95% interval"

@@ -18,13 +18,14 @@ def draw_profiles(
     curves = np.atleast_2d(profiles.values)
     curves = curves[np.isfinite(curves).all(axis=1)]
     axes.set(xlabel="ln(eigenvalue)", ylabel="Density")
+    axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     if not len(curves):
         return
     mean = curves.mean(axis=0)
     # A normalised spectrum's few large eigenvalues would squeeze the rest against the axis.
     mass = np.cumsum(mean * np.gradient(x))
     first, last = np.searchsorted(mass / mass[-1], [0.0005, 0.95])
-    if 8 * (x[last] - x[first]) > x[-1] - x[0]:
+    if 8 * (x[last] - x[first]) > x[-1] - x[0] or x[-1] > 1 or x[0] < -1:
         first, last = 0, x.size
     shown = slice(max(first - 2, 0), last + 3, 1 + (last - first) // MOST_POINTS)
     if len(curves) > 1:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.core.description import describe
 from simstudy.core.errors import InputError, check_choice
 from simstudy.core.seeds import generator, stream_key
 from simstudy.models import Model, simulate
@@ -31,7 +32,11 @@ class Grid:
         accepted = inspect.signature(type(self.base) if is_model else self.base).parameters
         for name, values in self.vary.items():
             check_choice("vary", name, accepted)
-            if np.ndim(values) == 0 or not len(values) or len(set(map(str, values))) < len(values):
+            if (
+                not isinstance(values, list | tuple | range | np.ndarray)
+                or not len(values)
+                or len(set(map(str, values))) < len(values)
+            ):
                 raise InputError(f"vary.{name}={values!r} is not valid: list different values.")
         change: Any = dataclasses.replace if is_model else partial
         combinations = product(*self.vary.values())
@@ -82,7 +87,7 @@ def arrange(conditions: Any) -> tuple[dict[str, list[Any]], list[Source]]:
     """The dimensions that the conditions span, and the source of each cell."""
     if isinstance(conditions, Grid):
         cells = conditions.conditions()
-        axes = {name: np.asarray(values).tolist() for name, values in conditions.vary.items()}
+        axes = {name: list(map(_label, values)) for name, values in conditions.vary.items()}
     elif isinstance(conditions, Mapping):
         cells, axes = list(conditions.values()), {"condition": list(conditions)}
     else:
@@ -90,6 +95,10 @@ def arrange(conditions: Any) -> tuple[dict[str, list[Any]], list[Source]]:
     if not cells:
         raise InputError("conditions is empty: name at least one model or set of trees.")
     return axes, [_source(cell) for cell in cells]
+
+
+def _label(value: Any) -> Any:
+    return describe(value) if np.isscalar(value) else getattr(value, "__name__", None) or str(value)
 
 
 def _source(condition: Any) -> Source:
@@ -114,6 +123,8 @@ def check_call(function: Any, argument: str, **keywords: Any) -> None:
     """Refuse a function that could not be called with one argument, before any work."""
     try:
         inspect.signature(function).bind(None, **keywords)
+    except ValueError:
+        pass  # Some built-in functions state no signature.
     except TypeError as error:
         name = getattr(getattr(function, "func", function), "__name__", function)
         raise InputError(f"{name} cannot be called with {argument}: {error}.") from None

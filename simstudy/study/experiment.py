@@ -18,6 +18,7 @@ from simstudy.core.description import describe
 from simstudy.core.errors import InputError, check_integer, check_number
 from simstudy.core.files import PathLike
 from simstudy.core.progress import DELAY_SECONDS
+from simstudy.core.threads import available_threads, thread_limit
 from simstudy.study.checkpoints import Checkpoints
 from simstudy.study.configuration import build, check_parameters, locate
 from simstudy.study.failures import refuse_total_failure
@@ -79,7 +80,7 @@ def _execute(
         def claim() -> Checkpoints:
             """The folder is made on first need, so a study that is refused leaves nothing."""
             if folder:
-                stack.enter_context(claimed(folder, config))
+                stack.enter_context(claimed(folder, [config]))
             checkpoints = stack.enter_context(closing(Checkpoints(folder)))
             checkpoints.note("attrs", provenance(config))
             return checkpoints
@@ -87,7 +88,7 @@ def _execute(
         run = Runner(config["seed"], claim, workers, 0 if folder else DELAY_SECONDS)
         results = None
         try:
-            with watching() as read:
+            with watching() as read, thread_limit(workers.jobs or available_threads()):
                 results = study.measure(run, **parameters)
             if not isinstance(results, xr.Dataset):
                 raise InputError(f"{config['study']}.measure must return an xarray Dataset.")
@@ -95,10 +96,11 @@ def _execute(
             records = provenance(
                 config, inputs=dict(sorted((read | run.inputs).items())), failures=failures
             )
-            results = results.assign_attrs(records, finished=1)
+            results = results.assign_attrs(records, conditions_digest=run.conditions, finished=1)
             if folder:
-                claim()
+                checkpoints = claim()
                 save_results(results, folder / RESULTS)
+                checkpoints.note("unsaved", False)
                 write_outputs(study, results, folder)
         except (KeyError, AttributeError, IndexError, ValueError):
             # A step that never worked leaves no variables. That is the cause to report.

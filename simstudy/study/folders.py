@@ -4,19 +4,20 @@ import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from simstudy.core.description import TARGET, digest
+from simstudy.core.description import TARGET, TRAITS, digest
 from simstudy.core.errors import InputError, SimstudyError
 from simstudy.study.results import RESULTS, read_results
 
 
 @contextmanager
-def claimed(folder: Path, config: dict[str, Any]) -> Iterator[None]:
-    """Hold the folder for this config, after any other run there has ended."""
+def claimed(folder: Path, configs: list[dict[str, Any]]) -> Iterator[None]:
+    """Hold the folder for a run or the jobs of a sweep, after any other run there has ended."""
     lock = FileLock(folder / ".lock")
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -28,8 +29,9 @@ def claimed(folder: Path, config: dict[str, Any]) -> Iterator[None]:
         raise SimstudyError(f"output={folder} cannot be written: {error.strerror}.") from None
     try:
         if (folder / RESULTS).exists():
-            saved = read_results(folder / RESULTS, attributes_only=True)
-            if change := next(_changes(json.loads(saved.attrs["config"]), config, ""), None):
+            saved = read_results(folder / RESULTS, attributes_only=True).attrs
+            earlier = json.loads(saved.get("jobs", f"[{saved['config']}]"))
+            if change := _first_change(earlier, configs):
                 raise InputError(
                     f"{folder} holds the result of a different study ({change}). "
                     "Choose another output, or delete that folder."
@@ -41,6 +43,17 @@ def claimed(folder: Path, config: dict[str, Any]) -> Iterator[None]:
         lock.release()
 
 
+def _first_change(earlier: list[Any], configs: list[Any]) -> str | None:
+    """The nearest miss of the first earlier config that no new one extends."""
+    unchanged = set(map(digest, configs))
+    for position, old in enumerate(earlier):
+        # Where a sweep only gains replicates, each job keeps its place.
+        candidates = chain(configs[position : position + 1], configs)
+        if digest(old) not in unchanged and all(any(_changes(old, new, "")) for new in candidates):
+            return min(([*_changes(old, new, "")] for new in configs), key=len)[0]
+    return None
+
+
 def _changes(old: Any, new: Any, key: str, may_grow: bool = True) -> Iterator[str]:
     """How `new` differs from `old`, other than by more replicates, conditions or methods."""
     if digest(old) == digest(new) or (may_grow and old is None and key in ("methods", "measures")):
@@ -48,7 +61,8 @@ def _changes(old: Any, new: Any, key: str, may_grow: bool = True) -> Iterator[st
     if isinstance(old, dict) and isinstance(new, dict):
         # A model's parameters are fixed, but a grid's values may grow.
         may_grow = may_grow and TARGET not in old
-        for name in old if may_grow else old | new:
+        # A change in the code of a lambda means new work, as in any other function.
+        for name in filter(TRAITS.__ne__, old if may_grow else old | new):
             inner = f"{key}.{name}".lstrip(".")
             yield from _changes(old.get(name), new.get(name), inner, may_grow or name == "vary")
     elif not (may_grow and _has_grown(old, new, key)):

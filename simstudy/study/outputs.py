@@ -13,6 +13,7 @@ from simstudy.core.files import replacing, write_text
 from simstudy.study import performance
 
 SUMMARY = "summary.csv"
+WRITTEN = ".written.json"
 # A spreadsheet would run a cell that starts with one of these as a formula.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -22,20 +23,21 @@ def summarize(study: ModuleType, results: xr.Dataset) -> pd.DataFrame:
 
 
 def write_outputs(study: ModuleType, results: xr.Dataset, folder: Path) -> None:
-    failures = json.loads(results.attrs["failures"])
-    if failures:
-        write_csv(pd.DataFrame(failures), folder / "failures.csv")
-    else:
-        (folder / "failures.csv").unlink(missing_ok=True)
-    write_csv(summarize(study, results), folder / SUMMARY)
+    """Write them all, and remove those of an earlier result that this one does not have."""
+    listing = folder / WRITTEN
+    earlier = json.loads(listing.read_bytes()) if listing.exists() else []
+    files = {SUMMARY: summarize(study, results)}
+    if failures := json.loads(results.attrs["failures"]):
+        files["failures.csv"] = pd.DataFrame(failures)
     if hasattr(study, "files"):
-        for name, content in study.files(results).items():
-            if isinstance(content, pd.DataFrame):
-                write_csv(content, folder / name)
-            else:
-                write_text(content, folder / name)
-    if hasattr(study, "figures"):
-        _write_figures(study, results, folder)
+        files |= study.files(results)
+    for name, content in files.items():
+        (write_csv if isinstance(content, pd.DataFrame) else write_text)(content, folder / name)
+    names = [*files, *(_write_figures(study, results, folder) if hasattr(study, "figures") else ())]
+    for path in folder.iterdir():
+        if path.name in earlier and path.name not in names:
+            path.unlink()
+    write_text(json.dumps(names), listing)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -50,15 +52,18 @@ def _as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
 
 
-def _write_figures(study: ModuleType, results: xr.Dataset, folder: Path) -> None:
+def _write_figures(study: ModuleType, results: xr.Dataset, folder: Path) -> list[str]:
     from simstudy.plots.style import figure_style
 
+    names = []
     with figure_style(), warnings.catch_warnings():
         # A label in a script that the font lacks would warn once for each of its letters.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         for name, figure in study.figures(results).items():
             for suffix in ("png", "pdf"):
-                with replacing(folder / f"{name}.{suffix}") as temporary:
+                names.append(f"{name}.{suffix}")
+                with replacing(folder / names[-1]) as temporary:
                     figure.savefig(temporary)
                 # The layout is found once, which is half of the time.
                 figure.set_layout_engine("none")
+    return names

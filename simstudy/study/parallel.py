@@ -1,26 +1,24 @@
 """Run blocks here, in worker processes, or on a Dask cluster."""
 
 import os
-import pickle
 import signal
-import sys
 import threading
 import time
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import count
+from functools import cache
 from typing import Any
 
-import cloudpickle
 import joblib
 
 from simstudy.core import jit, progress
 from simstudy.core.errors import InputError, SimstudyError, check_choice, check_integer
 from simstudy.core.threads import available_threads, thread_limit
-from simstudy.study.blocks import Block, Outcome, Schedule
-from simstudy.study.fingerprints import versions
+from simstudy.study.blocks import Outcome, Schedule
+from simstudy.study.libraries import versions
+from simstudy.study.parcels import Parcel, by_value, pack
 
 # About what it costs to start workers. Unless told otherwise, smaller studies do without them.
 STARTUP_SECONDS = 1.5
@@ -46,6 +44,8 @@ class Workers:
             self.jobs = check_integer("jobs", self.jobs, 1)
         if self.backend == "dask" and not self.address:
             raise InputError("parallel.address is not set: give the Dask scheduler's address.")
+        if self.backend == "local" and self.address:
+            raise InputError("parallel.address is set, which needs parallel=dask too.")
         self._busy_seconds = 0.0
 
     def run(
@@ -61,15 +61,17 @@ class Workers:
             yield outcome
         if not schedule.remaining:
             return
-        with self._backend(), _pickled_by_value(user_modules):
+        with self._backend(), by_value(user_modules):
             schedule.workers = joblib.effective_n_jobs(None)
             parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
             tasks = (
-                joblib.delayed(_run_in_worker)(_pack(block), versions()["source"], number == 0)
-                for number, block in zip(count(), blocks)
+                joblib.delayed(_run_in_worker)(parcel, versions()["source"], number == 0)
+                for number, parcel in enumerate(pack(blocks))
             )
             try:
-                for outcome in parallel(tasks):
+                with self._starting():
+                    outcomes = parallel(tasks)
+                for outcome in outcomes:
                     schedule.record(outcome)
                     yield outcome
             except BrokenExecutor:
@@ -85,6 +87,15 @@ class Workers:
         is_short = self._busy_seconds < STARTUP_SECONDS or 0 < ahead < 2 * STARTUP_SECONDS
         return self.jobs is None and is_short
 
+    @contextmanager
+    def _starting(self) -> Iterator[None]:
+        """Workers born while Ctrl-C is ignored keep ignoring it, and so print no traceback."""
+        with ExitStack() as stack:
+            if self.backend == "local" and threading.current_thread() is threading.main_thread():
+                handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+                stack.callback(signal.signal, signal.SIGINT, handler)
+            yield
+
     def _backend(self) -> AbstractContextManager[Any]:
         if self.backend == "dask":
             try:
@@ -96,49 +107,29 @@ class Workers:
             "loky",
             n_jobs=self.jobs or available_threads(),
             inner_max_num_threads=1,
-            initializer=_start_worker,
+            initializer=serve,
             initargs=(os.getpid(),),
         )
 
 
-@contextmanager
-def _pickled_by_value(module_names: Iterable[str]) -> Iterator[None]:
-    """Send the user's code itself, so that no worker runs an older or a newer copy of the file."""
-    with ExitStack() as stack:
-        for name in set(module_names) - cloudpickle.list_registry_pickle_by_value():
-            if name in sys.modules:
-                cloudpickle.register_pickle_by_value(sys.modules[name])
-                stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
-        yield
+@cache
+def serve(coordinator: int) -> None:
+    """In a child of the coordinator: leave Ctrl-C to it, and end with it, even after `kill -9`."""
 
-
-def _pack(block: Block) -> bytes:
-    try:
-        return bytes(cloudpickle.dumps(block))
-    except (pickle.PicklingError, TypeError) as error:
-        raise InputError(
-            f"The study cannot be sent to workers: {error}. Open such things inside the method, "
-            "or use jobs=1."
-        ) from None
-
-
-def _start_worker(coordinator: int) -> None:
     def end_with_coordinator() -> None:
         while os.getppid() == coordinator:
             time.sleep(0.5)
         os._exit(1)
 
-    # The coordinator answers Ctrl-C for all, and after `kill -9` no worker is left behind.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.getppid() == coordinator:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
         threading.Thread(target=end_with_coordinator, daemon=True).start()
 
 
-def _run_in_worker(packed: bytes, source: str, is_first: bool) -> Outcome:
+def _run_in_worker(parcel: Parcel, source: str, is_first: bool) -> Outcome:
     if versions()["source"] != source:
         raise SimstudyError("A worker has another version of simstudy. Restart it with this one.")
     jit.notice.due &= is_first
     progress.hidden.set(True)
     with thread_limit(1):
-        block: Block = pickle.loads(packed)
-        return block.run()
+        return parcel.open().run()

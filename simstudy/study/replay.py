@@ -15,6 +15,7 @@ from simstudy.study.experiment import load_config, run_config
 from simstudy.study.inputs import file_hash
 from simstudy.study.parallel import Workers
 from simstudy.study.results import open_results
+from simstudy.study.runner import conditions_digest
 from simstudy.study.sweeps import Sweep, run_job
 
 
@@ -41,10 +42,12 @@ def replicate_tree(results: PathLike | xr.Dataset, /, replicate: int, **labels: 
     """The tree, or other data, of one replicate. `labels` name its condition, as in `sel`."""
     results = _verified(results)
     replicate = check_integer("replicate", replicate)
-    config = json.loads(results.attrs["config"])
-    if "jobs" in results.attrs:
+    recorded = results.attrs
+    config = json.loads(recorded["config"])
+    if "jobs" in recorded:
         sweep = Sweep.of(results)
-        config = sweep.configs[_cell(sweep.axes, labels)]
+        job = _cell(sweep.axes, labels)
+        config, recorded = sweep.configs[job], json.loads(results.job_attributes.values.flat[job])
     study, parameters = load_config(config)
     try:
         study.measure(_Interceptor(config["seed"]), **check_parameters(study.measure, parameters))
@@ -53,6 +56,8 @@ def replicate_tree(results: PathLike | xr.Dataset, /, replicate: int, **labels: 
     else:
         raise InputError(f"{config['study']} has no replicates.")
     axes, sources = arrange(conditions)
+    if recorded.get("conditions_digest") not in (None, conditions_digest(sources)):
+        raise InputError("The study's trees or your model's code have changed since it was run.")
     source = sources[_cell(axes, labels)]
     for name, label in labels.items():
         raise InputError(f"{name}={label} does not name a condition of this study.")

@@ -16,7 +16,7 @@ RESULTS = "results.nc"
 
 def provenance(config: dict[str, Any], **records: Any) -> dict[str, Any]:
     """The attributes that say how a result was made. netCDF has no mappings, so most are JSON."""
-    from simstudy.study.fingerprints import versions
+    from simstudy.study.libraries import versions
 
     records = {"config": config, "versions": versions(), **records}
     return {
@@ -90,17 +90,16 @@ def open_results(path: PathLike) -> xr.Dataset:
 
 
 def open_run(folder: Path) -> xr.Dataset | None:
-    """One run's result or, failing that, the checkpoints of the stage that it has reached."""
-    if (folder / RESULTS).exists():
-        return read_results(folder / RESULTS)
+    """One run's result or, if it has later work, the checkpoints of the stage in progress."""
     from simstudy.study.checkpoints import CHECKPOINTS, Checkpoints
     from simstudy.study.layout import Layout
 
-    if not (folder / CHECKPOINTS).exists():
-        return None
-    with closing(Checkpoints(folder, create=False)) as checkpoints:
-        notes = checkpoints.notes()
-        if "layout" not in notes:
-            return None
-        layout = Layout(*notes["layout"])
-        return layout.assemble(layout.load(checkpoints)).assign_attrs(notes["attrs"], finished=0)
+    has_result = (folder / RESULTS).exists()
+    if (folder / CHECKPOINTS).exists():
+        with closing(Checkpoints(folder, create=False)) as checkpoints:
+            notes = checkpoints.notes()
+            if "layout" in notes and (notes.get("unsaved") or not has_result):
+                layout = Layout(*notes["layout"])
+                partial = layout.assemble(layout.load(checkpoints))
+                return partial.assign_attrs(notes["attrs"], finished=0)
+    return read_results(folder / RESULTS) if has_result else None

@@ -16,8 +16,9 @@ from simstudy.study.blocks import Schedule, Stretch, stretches
 from simstudy.study.checkpoints import Checkpoints
 from simstudy.study.conditions import Given, Simulated, Source, arrange
 from simstudy.study.failures import Failures
-from simstudy.study.fingerprints import Fingerprinter, versions
+from simstudy.study.fingerprints import Fingerprinter
 from simstudy.study.layout import Layout
+from simstudy.study.libraries import versions
 from simstudy.study.parallel import Workers
 from simstudy.study.steps import FAILURE, Batched, Step, make_steps
 from simstudy.study.tables import Table
@@ -30,6 +31,7 @@ class Runner:
         seed: the study's seed, for anything that is drawn outside a stage.
         failures: the steps that have failed on any replicate.
         inputs: the hashes of the files that steps have read.
+        conditions: the `conditions_digest` of the first stage.
     """
 
     def __init__(
@@ -42,6 +44,7 @@ class Runner:
         self.seed = seed
         self.failures: list[Failures] = []
         self.inputs: dict[str, str] = {}
+        self.conditions = ""
         self._open_checkpoints = open_checkpoints
         self._workers = workers
         self._progress_delay = progress_delay
@@ -98,7 +101,8 @@ class Runner:
         )
         self._checkpoints.note("layout", layout)
         schedule = Schedule(self._remaining(layout, sources, steps), self.seed)
-        self._work(schedule, fingerprint.user_modules, title)
+        self._work(schedule, fingerprint, _user_keys(layout, sources, steps), title)
+        self.conditions = self.conditions or conditions_digest(sources)
 
         tables = layout.load(self._checkpoints)
         self._take_stock(layout, steps, tables)
@@ -116,15 +120,30 @@ class Runner:
             remaining += stretches(source, dict(zip(keys, steps)), done)
         return remaining
 
-    def _work(self, schedule: Schedule, user_modules: set[str], title: str) -> None:
+    def _work(
+        self, schedule: Schedule, reached: Fingerprinter, user_keys: list[str], title: str
+    ) -> None:
         if not schedule.remaining:
             return
+        self._checkpoints.note("unsaved", True)
+        # What was cached earlier may come from a file that has changed since.
+        for function in reached.user_caches:
+            function.cache_clear()
+        seen: dict[str, str] = {}
         with (
             progress(title, schedule.remaining, self._progress_delay) as advance,
-            closing(self._workers.run(schedule, user_modules)) as outcomes,
+            closing(self._workers.run(schedule, reached.user_modules)) as outcomes,
         ):
             for outcome in outcomes:
-                self._checkpoints.save(outcome.replicates, outcome.tables, outcome.inputs)
+                # A file that one user function reads may reach the others through a cache.
+                new = dict(
+                    file for read in outcome.inputs.values() for file in read.items() - seen.items()
+                )
+                seen |= new
+                shared = (
+                    {key: outcome.inputs.get(key, {}) | new for key in user_keys} if new else {}
+                )
+                self._checkpoints.save(outcome.replicates, outcome.tables, outcome.inputs | shared)
                 advance(len(outcome.replicates))
 
     def _take_stock(self, layout: Layout, steps: list[Step], tables: list[list[Table]]) -> None:
@@ -138,6 +157,30 @@ class Runner:
                 # The cause may lie outside the code, as a missing package does: try again later.
                 if failures.is_total:
                     self._checkpoints.forget(key)
+
+
+def conditions_digest(sources: list[Source]) -> str:
+    """A hash of the conditions that a config does not fix: given data, and the user's code."""
+    unfixed = [each for each in sources if isinstance(each, Given) or _has_user_code(each)]
+    return Fingerprinter()(unfixed)
+
+
+def _has_user_code(part: Source | Step) -> bool:
+    if isinstance(part, Given):
+        return False
+    reached = Fingerprinter()
+    reached(part)
+    return bool(reached.user_modules)
+
+
+def _user_keys(layout: Layout, sources: list[Source], steps: list[Step]) -> list[str]:
+    own_steps = [_has_user_code(step) for step in steps]
+    return [
+        key
+        for keys, own_source in zip(layout.keys, map(_has_user_code, sources))
+        for key, own_step in zip(keys, own_steps)
+        if own_source or own_step
+    ]
 
 
 def _model(source: Source) -> Model | None:

@@ -3,6 +3,8 @@
 import errno
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -38,7 +40,9 @@ class Step:
 
     @cached_property
     def takes_generator(self) -> bool:
-        return "rng" in inspect.signature(self.function).parameters
+        with suppress(ValueError):
+            return "rng" in inspect.signature(self.function).parameters
+        return False
 
     @property
     def variable(self) -> str:
@@ -55,12 +59,15 @@ class Step:
     def _apply_one(self, item: Any, generator: Callable[[], np.random.Generator]) -> Table:
         try:
             extra = {"rng": generator()} if self.takes_generator else {}
-            return Table.of(self.function(item, **extra), self.variable)
-        except Exception as error:
+            table = Table.of(self.function(_own_copy(item), **extra), self.variable)
+            if (own := FAILURE._replace(dims=())) in table.arrays:
+                table.arrays[own._replace(name="failure_")] = table.arrays.pop(own)
+            return table
+        except (Exception, SystemExit) as error:
             return Table.of(failure_message(error), FAILURE.name)
 
     def _apply_batch(self, data: Sequence[Any]) -> Table:
-        value = self.function.function(data)
+        value = self.function.function(_own_copy(data))
         if isinstance(value, xr.Dataset | xr.DataArray):
             value = value.drop_vars("tree", errors="ignore").rename(tree=REPLICATE)
             value = value.transpose(REPLICATE, ...)
@@ -69,6 +76,11 @@ class Step:
             if column.dims[:1] != (REPLICATE,) or array.shape[:1] != (len(data),):
                 raise ValueError(f"{column.name} does not have one row per replicate")
         return table
+
+
+def _own_copy(data: Any) -> Any:
+    """What one method changes in place must not reach the next. simstudy's own data are frozen."""
+    return data if type(data).__module__.startswith("simstudy.") else deepcopy(data)
 
 
 def isolate_failures(compute: Callable[[range], Table], size: int) -> Table:
@@ -86,7 +98,7 @@ def failed(message: str) -> Table:
     return Table({FAILURE: np.array([message], object)})
 
 
-def failure_message(error: Exception) -> str:
+def failure_message(error: BaseException) -> str:
     """What to record. Lack of memory or disk says nothing of the method, and stops the run."""
     if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOSPC:
         raise error

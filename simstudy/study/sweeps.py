@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from functools import reduce
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from simstudy.study.tables import Table, lay_out
 
 MANIFEST = "sweep.json"
 ERROR = "error.txt"
-UNFINISHED = "the job ended without a result"
+UNFINISHED = "not finished"
 
 
 @dataclass(frozen=True)
@@ -42,23 +43,20 @@ class Sweep:
 
     @property
     def config(self) -> dict[str, Any]:
-        """The whole sweep as one config, which a wider sweep extends."""
-        shared = self.configs[0] if "experiment" not in self.axes else {"study": "several"}
-        swept = {key.split(".")[0] for key in self.axes}
-        fixed = {key: value for key, value in shared.items() if key not in swept}
-        return fixed | {"swept": self.axes}
+        """What all the jobs have in common."""
+        return dict(reduce(_common, self.configs))
 
     def labels(self) -> Iterator[dict[str, Any]]:
         return (dict(zip(self.axes, values)) for values in product(*self.axes.values()))
 
     def folders(self, folder: Path) -> list[Path]:
-        """A job's folder follows from its config, so a wider sweep finds its earlier work."""
-        return [folder / f"job-{digest(config)[:10]}" for config in self.configs]
+        """A job's folder follows from its labels, so a wider sweep finds its earlier work."""
+        return [folder / f"job-{digest(label)[:10]}" for label in self.labels()]
 
     def run(self, folder: Path, launch: Callable[[list[Path]], None]) -> xr.Dataset:
         """Have `launch` run the jobs in their folders, then save the joined result and summary."""
         folders = self.folders(folder)
-        with claimed(folder, self.config):
+        with claimed(folder, self.configs):
             write_text(json.dumps(asdict(self)), folder / MANIFEST)
             # Each job is taken to have failed until it says otherwise, as a killed one cannot.
             for job in folders:
@@ -73,7 +71,7 @@ class Sweep:
             if error
         ]
         if failed:
-            head = f"{len(failed)} of {len(folders)} jobs failed. The others are saved in {folder}."
+            head = f"{len(failed)} of {len(folders)} jobs failed in {folder}:"
             raise SimstudyError("\n".join([head, *failed]))
         return results
 
@@ -113,6 +111,16 @@ class Sweep:
                 summaries.append(swept.join(summary, rsuffix="_in_job"))
         if summaries:
             write_csv(pd.concat(summaries, ignore_index=True), folder / SUMMARY)
+
+
+def _common(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    shared = {}
+    for key in filter(other.__contains__, one):
+        if isinstance(one[key], dict) and isinstance(other[key], dict):
+            shared[key] = _common(one[key], other[key])
+        elif one[key] == other[key]:
+            shared[key] = one[key]
+    return shared
 
 
 def run_job(config: dict[str, Any], folder: Path, workers: Workers) -> None:

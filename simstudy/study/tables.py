@@ -6,12 +6,17 @@ joins one per replicate, so it works with these and makes a Dataset at the end.
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
+
+NOT_IN_NETCDF_NAMES = re.compile(r"^[^\w]|^$|[/\x00-\x1f]|\s$")
 
 
 class Column(NamedTuple):
@@ -46,6 +51,13 @@ class Table:
     def of(cls, value: Any, name: str, leading: tuple[str, ...] = ()) -> "Table":
         """Hold what a method returned. A single value or array is called `name`."""
         table = cls()
+        if isinstance(value, pd.DataFrame):
+            value = dict(value.items())
+        if isinstance(value, pd.Series):
+            dim = leading[0] if leading else value.index.name or f"{name}_index"
+            value = xr.DataArray(
+                value.to_numpy(), {dim: value.index.to_flat_index().to_numpy()}, dim
+            )
         if isinstance(value, xr.DataArray):
             value = value.to_dataset(name=name)
         if isinstance(value, xr.Dataset):
@@ -56,11 +68,17 @@ class Table:
                     table.labels[str(key)] = _storable(str(key), variable.values)
                 else:
                     table.put(f"{key}_label", variable.dims, variable.values)
-                table.attrs[str(key)] = dict(variable.attrs)
+                table.attrs[str(key)] = {
+                    str(label): item
+                    if isinstance(item, np.ndarray | np.number) or type(item) in (int, float)
+                    else str(item)
+                    for label, item in variable.attrs.items()
+                }
         elif isinstance(value, Mapping) or hasattr(value, "_asdict"):
             parts = value if isinstance(value, Mapping) else value._asdict()
-            for key, part in parts.items():
-                table.update(cls.of(part, str(key), leading))
+            # scipy's results list private fields beside their statistics.
+            for key in parts if parts is value else (key for key in parts if key[0] != "_"):
+                table.update(cls.of(parts[key], str(key), leading))
         else:
             own = [f"{name}_dim_{axis}" for axis in range(np.ndim(value) - len(leading))]
             table.put(name, [*leading, *own], value)
@@ -70,7 +88,7 @@ class Table:
         taken = {dim for column in self.arrays for dim in column.dims}
         variables = {}
         for (name, dims, _), array in self.arrays.items():
-            unique = name.replace("/", "_")
+            unique = NOT_IN_NETCDF_NAMES.sub("_", name)
             while unique in taken:
                 unique += "_"
             taken.add(unique)
@@ -108,17 +126,19 @@ class Table:
 
 
 def _storable(name: str, values: Any) -> np.ndarray:
-    """Numbers as they are, None as NaN, and text as Python strings."""
-    array = np.asarray(values)
+    """A copy, with numbers as they are, None and masked values as NaN, and text as strings."""
+    array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.array(values)
     if array.dtype.kind in "biuf":
         return array
-    if array.dtype.kind in "UT" or all(isinstance(item, str) for item in array.flat):
-        return array.astype(object, copy=False)
-    if array.dtype == object and all(item is None or np.isscalar(item) for item in array.flat):
+    array = np.array(values, object)
+    if all(isinstance(item, str) for item in array.flat):
+        return array
+    if all(item is None or isinstance(item, Real) for item in array.flat):
         return array.astype(float)
+    kinds = " and ".join(sorted({type(item).__name__ for item in array.flat}))
     raise TypeError(
-        f"{name} is of type {type(array.flat[0]).__name__}, which a result cannot hold. Return a "
-        "number, text, an array, an xarray object, or a dict of these."
+        f"{name} holds {kinds}, which one variable cannot. Return a number, text, an array, "
+        "a pandas or xarray object, or a dict of these."
     )
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 import xarray as xr
+from commands import dask_cluster, finish, start, succeed
 
 import simstudy as ss
-from commands import dask_cluster, finish, start, succeed
 
 METHOD = """
 import os, time

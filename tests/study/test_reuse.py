@@ -1,14 +1,16 @@
 """What a repeated run reuses, and what it must not."""
 
+import functools
 import importlib
 import json
+import subprocess
 import sys
 
 import pytest
 import xarray as xr
 
 import simstudy as ss
-from simstudy.study import fingerprints
+from simstudy.study import libraries
 from support import DATA
 
 YULE = ss.Yule(speciation=1, tips=6)
@@ -102,7 +104,7 @@ def test_changed_code_or_input_means_new_work(run, tmp_path, name, old, new, val
 
 def test_a_changed_package_means_new_work(run, monkeypatch):
     run()
-    monkeypatch.setitem(fingerprints.versions(), "source", "another")
+    monkeypatch.setitem(libraries.versions(), "source", "another")
     assert run()[1] == 4
 
 
@@ -148,3 +150,81 @@ def test_a_later_format_and_a_foreign_file_are_refused(tmp_path):
         ss.open_results(tmp_path / "later.nc")
     with pytest.raises(ss.SimstudyError, match="cannot be opened"):
         ss.open_results(tmp_path / "text.nc")
+
+
+HELPERS = {
+    "cache": "@functools.cache\ndef helper(x): return x * 10",
+    "vectorize": "helper = np.vectorize(lambda x: x * 10)",
+    "ufunc": "helper = np.frompyfunc(lambda x: x * 10, 1, 1)",
+    "dispatch": (
+        "@functools.singledispatch\ndef helper(x): ...\nhelper.register(int, lambda x: x * 10)"
+    ),
+    "attribute": "def helper(x): return x * helper.k\nhelper.k = 10",
+    "by name": "def inner(x): return x * 10\ndef helper(x): return globals()['inner'](x)",
+    "subclass": "class A(dict):\n    def f(self, x): return x * 10\nhelper = A().f",
+    "factory": "d = collections.defaultdict(lambda: 10)\ndef helper(x): return x * d[x]",
+    "late field": (
+        "@dataclasses.dataclass\nclass A:\n"
+        "    k: int = dataclasses.field(default_factory=lambda: 10)\n"
+        "def helper(x): return x * A().k"
+    ),
+    "frozen": "d = scipy.stats.norm(10)\ndef helper(x): return x * d.mean()",
+}
+
+
+@pytest.mark.parametrize(("helper", "jobs"), [*((name, 1) for name in HELPERS), ("cache", 2)])
+def test_an_edit_is_noticed_wherever_the_code_hides(run, tmp_path, helper, jobs):
+    imports = "import collections, dataclasses, functools, numpy as np, scipy.stats\n"
+    size = "\ndef size(tree): return helper(tree.n_tips)"
+    (tmp_path / "reuse_helper.py").write_text(imports + HELPERS[helper] + size)
+    assert (run(jobs=jobs)[0].value == 1220).all()
+    assert run(jobs=jobs)[1] == 0
+    edit(tmp_path / "reuse_helper.py", "10", "20")
+    assert (run(jobs=jobs)[0].value == 1340).all()
+
+
+def test_a_file_reaches_every_method_that_shares_its_cache(here):
+    @functools.cache
+    def weight():
+        return float((here / "weight").read_text())
+
+    def by_another_program(number):
+        return number * float(subprocess.check_output(["cat", "other"]))
+
+    methods = {"a": lambda x: x * weight(), "b": lambda x: -x * weight(), "c": by_another_program}
+    for changed, expected in (
+        (["weight", "other"], [2, -2, 2]),
+        (["other"], [2, -2, 3]),
+        (["weight"], [4, -4, 3]),
+    ):
+        for name in changed:
+            (here / name).write_text(str(max(expected)))
+        results = ss.run_study({"x": [1], "y": [1.0]}, methods=methods, output="out", jobs=1)
+        assert results.value.values[:, 0].tolist() == [expected] * 2
+
+
+def test_a_tree_is_not_replayed_from_a_model_that_has_changed(run, tmp_path):
+    (tmp_path / "reuse_late.py").write_text("def draw(rng):\n    return rng.random() * 2\n")
+    sys.modules.pop("reuse_late", None)
+    module = importlib.import_module("reuse_late")
+    results = ss.run_study(module.draw, 3, measures=[float])
+    assert ss.replicate_tree(results, 2) == results["float"][2]
+    edit(tmp_path / "reuse_late.py", "2", "20")
+    importlib.reload(module)
+    with pytest.raises(ss.SimstudyError, match="have changed"):
+        ss.replicate_tree(results, 2)
+
+
+def test_an_interrupted_extension_opens_as_unfinished(here):
+    def stops(tree):
+        if (here / "stop").exists():
+            raise KeyboardInterrupt
+        return 1
+
+    ss.run_study(YULE, 2, methods=[stops], output="out", jobs=1)
+    (here / "stop").touch()
+    with pytest.raises(KeyboardInterrupt):
+        ss.run_study(YULE, 5, methods=[stops], output="out", jobs=1)
+    partial = ss.open_results("out")
+    assert (partial.attrs["finished"], partial.value.count(), partial.value.size) == (0, 2, 5)
+    assert ss.open_results("out/results.nc").attrs["finished"] == 1

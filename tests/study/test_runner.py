@@ -1,9 +1,13 @@
 import json
+import operator
+import sys
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
+from scipy import stats
 
 import simstudy as ss
 from simstudy.study import Batched, StudyError, blocks
@@ -134,3 +138,54 @@ def test_text_stays_text_in_a_csv(tmp_path):
     ss.run_study({"=1+1": YULE}, 3, methods=[height], output=tmp_path)
     assert (tmp_path / "summary.csv").read_text().splitlines()[1].startswith("'=1+1,")
     assert ss.open_results(tmp_path).condition.item() == "=1+1"
+
+
+def test_a_method_cannot_change_what_the_next_one_sees():
+    def draw(rng):
+        return rng.random(5)
+
+    alone = ss.run_study(draw, 4, methods={"first": operator.itemgetter(0)})
+    methods = {"sort": np.ndarray.sort, "first": operator.itemgetter(0)}
+    assert ss.run_study(draw, 4, methods=methods).value[:, 1:].equals(alone.value)
+
+
+def test_what_methods_return_keeps_its_meaning(tmp_path):
+    buffer = np.zeros(1)
+
+    def several(letters):
+        buffer[0] = len(letters)
+        return {
+            "counts": pd.Series(list(letters)).value_counts(),
+            "masked": np.ma.masked_equal([1, len(letters)], 3),
+            "buffer": buffer,
+            "test": stats.ttest_1samp([1, 2, len(letters)], 0),
+            "failure": "my own word",
+            " odd/name": xr.DataArray(1, attrs={"unit": None}),
+        }
+
+    measures = {"several": several, "exits": lambda text: text == "abb" and sys.exit(3)}
+    results = ss.run_study(["aaab", "abb"] * 20, measures=measures, output=tmp_path).head(
+        replicate=2
+    )
+    assert results.counts.sel(counts_index="b").values.tolist() == [1, 2]
+    np.testing.assert_array_equal(results.masked, [[1, 4], [1, np.nan]])
+    assert results.buffer.values.tolist() == [[4], [3]]
+    assert results.pvalue.count() == results["_odd_name"].count() == 2
+    assert results.measure_failure.values.tolist() == ["", "exits: SystemExit: 3"]
+
+
+def test_nameless_conditions_have_streams_of_their_own():
+    conditions = {"a": lambda rng: rng.normal(), "b": lambda rng: -rng.normal()}
+    assert np.unique(ss.run_study(conditions, 5, methods=[abs]).value).size == 10
+
+
+def test_a_generator_that_workers_would_copy_is_refused():
+    outside = np.random.default_rng(1)
+    with pytest.raises(ss.SimstudyError, match="parameter named rng"):
+        ss.run_study(YULE, 3, methods={"noise": lambda tree: outside.random()})
+
+
+def test_a_grid_of_lists():
+    events = [[], [ss.MassExtinction(time=5, survival=0.5)]]
+    results = ss.run_study(ss.Grid(BIRTH_DEATH, {"mass_extinctions": events}), 2, measures="gamma")
+    assert results.gamma.sizes == {"mass_extinctions": 2, "replicate": 2}
