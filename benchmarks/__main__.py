@@ -1,17 +1,55 @@
-"""Run the named benchmarks, or all of them, and print their tables as Markdown."""
+"""Run the named benchmarks, or all of them, and print the benchmark page as Markdown."""
 
 import importlib
-import pkgutil
+import platform
+import re
 import sys
+from pathlib import Path
 
-import benchmarks
+from simstudy.core.progress import hidden
+from simstudy.core.threads import cores
+from simstudy.study.libraries import versions
 
-everything = [
-    module.name
-    for module in pkgutil.iter_modules(benchmarks.__path__)
-    if module.name not in ("__main__", "harness")
+NAMES = [
+    "runner",
+    "files",
+    "spectra",
+    "statistics",
+    "models",
+    "compare",
+    "shifts",
+    "sites",
+    "scaling",
 ]
-for name in sys.argv[1:] or everything:
+HEAD = """\
+# Benchmarks
+
+This page is the output of one command, which takes about 20 minutes:
+
+```text
+uv run --group benchmark python -m benchmarks > docs/benchmarks.md
+```
+
+Add names, as in `python -m benchmarks spectra files`, to run only those. The `sites` table needs
+`iqtree2` on the path, and `SIMSTUDY_TEST_DATA` for its real alignment. One-core figures are the
+least CPU time of repeated calls, after compilation. Commands are timed once by the wall clock,
+start-up included. A ratio is the baseline's time over ours, both from this run unless stated.
+
+Measured on {cores} cores of {processor}, with {versions}.
+"""
+
+
+def processor() -> str:
+    listing = Path("/proc/cpuinfo")
+    text = listing.read_text() if listing.exists() else ""
+    name = re.search(r"model name\s*: (.*)", text)
+    return (name[1] if name else platform.machine()) + " with AVX-512" * ("avx512f" in text)
+
+
+hidden.set(True)
+stated = ", ".join(f"{name} {versions()[name]}" for name in ("python", "numpy", "scipy", "numba"))
+print(HEAD.format(cores=cores(), processor=processor(), versions=stated))
+for name in sys.argv[1:] or NAMES:
     module = importlib.import_module(f"benchmarks.{name}")
     print(f"## {name}\n\n{module.__doc__}\n")
     print("| case | simstudy | baseline | ratio | target | met |\n" + "| --- " * 6 + "|")

@@ -6,9 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import simstudy as ss
-from benchmarks.harness import Row, ceiling, command, cpu_seconds, dense_solve_seconds, speedup
+from benchmarks.harness import (
+    SIMSTUDY,
+    Row,
+    ceiling,
+    command,
+    cpu_seconds,
+    dense_solve_seconds,
+    speedup,
+)
 
-SIMSTUDY = [sys.executable, "-m", "simstudy"]
 MANY = """
 import simstudy as ss
 ss.distances(ss.simulate(ss.Yule(tips=100), 10_000, seed=1))

@@ -8,7 +8,8 @@ from benchmarks.harness import SIMSTUDY, Row, ceiling, command, speedup
 
 STUDY = """
 import simstudy as ss
-ss.run_study(ss.Yule(speciation=1, tips={tips}), {count}, measures={names}, jobs={jobs}, output="out")
+model = ss.Yule(speciation=1, tips={tips})
+ss.run_study(model, {count}, measures={names}, jobs={jobs}, output="out")
 """
 BARE = """
 import simstudy as ss

@@ -1,6 +1,5 @@
 """Baseline: geiger 2.0.11 and BAMM 2.5.0, with their times scaled by a dense solve timed here."""
 
-import sys
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -10,8 +9,15 @@ import numpy as np
 import pandas as pd
 
 import simstudy as ss
-from benchmarks.harness import Row, ceiling, command, cpu_seconds, dense_solve_seconds, speedup
-from simstudy.core.progress import hidden
+from benchmarks.harness import (
+    SIMSTUDY,
+    Row,
+    ceiling,
+    command,
+    cpu_seconds,
+    dense_solve_seconds,
+    speedup,
+)
 
 DATA = Path(__file__).parents[1] / "tests" / "data" / "shifts"
 # The peers were timed where a dense solve of this order took this long.
@@ -27,7 +33,6 @@ STUDY_SHARE = 0.1
 
 
 def run() -> Iterator[Row]:
-    hidden.set(True)
     warnings.simplefilter("ignore", ss.shifts.UnreliableResultWarning)
     trees = dict(zip(pd.read_csv(DATA / "trees.csv").tree, ss.read_trees(DATA / "trees.nwk")))
     scale = dense_solve_seconds(ORDER) / PEER_SOLVE_SECONDS
@@ -43,7 +48,7 @@ def run() -> Iterator[Row]:
             case = f"BAMM {variant}, {trees[name].n_tips} tips, {GENERATIONS:,} generations"
             yield speedup(case, ours, GENERATIONS / speed * scale, 3)
         yield from mixing(variant, bamm, trees)
-    study = [sys.executable, "-m", "simstudy", "experiment=recovery", "jobs=2"]
+    study = [*SIMSTUDY, "experiment=recovery", "jobs=2"]
     part = command([*study, f"replicates={round(200 * STUDY_SHARE)}"])[0]
     yield ceiling("recovery, two cores, from a tenth of it", part / STUDY_SHARE / 60, 15, "min")
     whole = command([*study, "methods.bamm=null"])[0]

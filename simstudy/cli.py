@@ -99,9 +99,8 @@ def _dispatch(options: argparse.Namespace) -> None:
         return _all_figures(words, options)
     if not words or ("=" in words[0] and not Path(words[0]).exists()):
         raise InputError(f"Name a result first: simstudy {command} FOLDER.")
-    values = {each.key_or_group: each.value() for each in _parse(words[1:])}
-    plain = {key: getattr(value, "text", value) for key, value in values.items()}
-    return terminal.RESULT_COMMANDS[command](words[0], plain)
+    keys = {each.key_or_group: each.value() for each in _parse(words[1:])}
+    return terminal.RESULT_COMMANDS[command](words[0], keys)
 
 
 def _run(words: list[str], options: argparse.Namespace) -> None:
@@ -135,7 +134,7 @@ def _all_figures(words: list[str], options: argparse.Namespace) -> None:
     output = overrides.pop("output").value() if "output" in overrides else None
     common = [str(each.input_line) for each in overrides.values()]
     identity = sorted(word for word in common if word.startswith(("seed", "preset")))
-    folder = Path(getattr(output, "text", None) or f"outputs/figures-{digest(identity)[:8]}")
+    folder = Path(str(output or "") or f"outputs/figures-{digest(identity)[:8]}")
     runs = cast(Any, OmegaConf.load(terminal.CONF / "figures.yaml"))
 
     def run(name: str) -> None:

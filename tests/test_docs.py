@@ -9,6 +9,7 @@ import pytest
 from commands import dask_cluster, succeed
 
 import simstudy as ss
+from simstudy.core import limits
 from support import DATA, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,3 +47,10 @@ def test_a_page_works_as_written(page, here, monkeypatch):
                 run_command(line)
     for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
         assert (page.parent / link).exists(), link
+
+
+def test_the_page_of_limits_is_current():
+    text = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
+    for limit in vars(limits).values():
+        if isinstance(limit, limits.Limit):
+            assert f"| {limit.most:,} | {limit.counted} | {limit.remedy} |" in text

@@ -18,7 +18,7 @@ def draw_profiles(
     curves = np.atleast_2d(profiles.values)
     curves = curves[np.isfinite(curves).all(axis=1)]
     axes.set(xlabel="ln(eigenvalue)", ylabel="Density")
-    axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
+    axes.locator_params(axis="x", nbins=6, steps=[1, 2, 5, 10])
     if not len(curves):
         return
     mean = curves.mean(axis=0)

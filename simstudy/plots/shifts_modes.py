@@ -69,7 +69,7 @@ def regime_profiles(axes: Axes, found: xr.Dataset) -> dict[int, str]:
         axes.plot(one.log_eigenvalue, one.profile, color=shade, label=label)
     if (others := np.unique(found.group.dropna("node")[1:]).size - len(colors)) > 0:
         axes.plot([], [], color=OTHER_COLOR, label=f"{others:,} others")
-    axes.set(xlabel="ln eigenvalue", ylabel="Density")
+    axes.set(xlabel="ln(eigenvalue)", ylabel="Density")
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     # Room for the legend above the curves.
     rows = -(-len(axes.lines) // 2)

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from commands import succeed
 
 import simstudy as ss
-from commands import succeed
 from simstudy.experiments import describe
 from support import external
 

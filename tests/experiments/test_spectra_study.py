@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from commands import succeed
 
 import simstudy as ss
-from commands import succeed
 
 
 def test_the_default_study(here):
