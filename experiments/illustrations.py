@@ -41,7 +41,9 @@ def measure(run: Runner, replicates: int, models: Mapping[str, Any]) -> xr.Datas
     trees = {"example": Tree.from_newick(EXAMPLE)}
     for statistic, (condition, *names) in CONTRASTS.items():
         values = drawn[statistic].sel(condition=condition).values
-        extremes = simulate(MODELS[condition], [values.argmin(), values.argmax()], run.seed)
+        extremes = simulate(
+            MODELS[condition], np.array([values.argmin(), values.argmax()]), run.seed
+        )
         trees.update(zip(names, extremes))
     sisters = Tree.from_newick("(left:2,right:2);")
     trees["stemmy and tippy"] = graft(graft(sisters, 2, trees["tippy"]), 1, trees["stemmy"])
@@ -53,8 +55,8 @@ def measure(run: Runner, replicates: int, models: Mapping[str, Any]) -> xr.Datas
             profile=spectra.profiles(trees.values()).reset_coords(drop=True),
             eigenvalue=("rank", spectra.eigenvalues(trees["example"])),
             sample=("model", newick_texts(samples)),
-            **stats.centralities(trees["example"], weighted=True).reset_coords(drop=True),
         )
+        .assign(stats.centralities(trees["example"], weighted=True).reset_coords(drop=True))
         .assign_coords(tree=list(trees), model=list(samples))
     )
 

@@ -47,15 +47,15 @@ def draw_boxes(
         lines.append([(at, box["whislo"]), (at, box["q1"])])
         lines.append([(at, box["q3"]), (at, box["whishi"])])
         outliers.append(np.column_stack(np.broadcast_arrays(at, np.unique(box["fliers"]))))
-    way = slice(None, None, -1 if horizontal else 1)
+    way: slice = slice(None, None, -1 if horizontal else 1)
     style: dict[str, Any] = {"edgecolors": "black", "linewidths": 0.6}
     axes.add_collection(PolyCollection([*np.array(boxes)[..., way]], facecolors=colors, **style))
     axes.add_collection(LineCollection([*np.array(lines)[..., way]], **style))
     axes.plot(*np.vstack(outliers)[:, way].T, "o", color=GREY, markersize=1.8, mew=0)
     # A box without height shows no colour.
-    for at, (box, shade) in enumerate(zip(boxes, colors)):
-        if box[0][1] == box[-1][1]:
-            axes.plot(*(at, box[0][1])[way], "o", color=shade, zorder=3)
+    for at, (corners, shade) in enumerate(zip(boxes, colors)):
+        if corners[0][1] == corners[-1][1]:
+            axes.plot(*[at, corners[0][1]][way], "o", color=shade, zorder=3)
 
 
 def box_grid(
@@ -94,7 +94,11 @@ def draw_estimates(axes: Axes, result: xr.Dataset, rows: str, series: str) -> No
     for at, name in enumerate(result[series].values):
         one = result.isel({series: at})
         heights = places + (at - (count - 1) / 2) * 0.7 / count
-        style = {"fmt": MARKERS[at % len(MARKERS)], "color": color(at), "markersize": 3.5}
+        style: dict[str, Any] = {
+            "fmt": MARKERS[at % len(MARKERS)],
+            "color": color(at),
+            "markersize": 3.5,
+        }
         axes.errorbar(one.estimate, heights, xerr=one.mcse, label=literal(name), **style)
     for place in places[1::2]:
         axes.axhspan(place - 0.5, place + 0.5, color="#F2F2F2", linewidth=0, zorder=0)
@@ -108,7 +112,12 @@ def draw_components(axes: Axes, components: xr.Dataset, groups: Any, clusters: A
     colors = np.array([color(codes[name]) for name in np.asarray(groups)])
     for cluster in np.unique(clusters[np.isfinite(clusters)]).astype(int):
         own = np.asarray(clusters) == cluster
-        style = {"marker": MARKERS[cluster % len(MARKERS)], "alpha": 0.7, "linewidths": 0}
-        axes.scatter(*components.score.values[own].T, s=9, c=colors[own], **style)
+        style: dict[str, Any] = {
+            "marker": MARKERS[cluster % len(MARKERS)],
+            "alpha": 0.7,
+            "linewidths": 0,
+        }
+        x, y = components.score.values[own].T
+        axes.scatter(x, y, s=9, c=colors[own], **style)
     first, second = components.explained.values
     axes.set(xlabel=f"Component 1 ({first:.0%})", ylabel=f"Component 2 ({second:.0%})")

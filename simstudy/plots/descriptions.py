@@ -17,7 +17,7 @@ def profiles_figure(standard: xr.DataArray, normalized: xr.DataArray, groups: np
     for panel, profiles, title in zip(axes.flat, (standard, normalized), titles):
         for index, name in enumerate(np.unique(groups)):
             members = profiles[groups == name]
-            count = int(members.notnull().all(members.dims[-1]).sum())
+            count = int(members.notnull().all(members.dims[1:]).sum())
             label = literal(name) + (f" (mean of {count:,})" if count > 1 else "")
             draw_profiles(panel, members, color=color(index), label=label)
         panel.set_title(title)

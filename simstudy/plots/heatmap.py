@@ -43,8 +43,8 @@ def heatmap_figure(
     rows = ceil(len(overviews) / 2)
     figure = Figure(figsize=(PAGE_WIDTH, HEATMAP_HEIGHT * rows + sum(heights)))
     top, *feet = figure.subfigures(
-        1 + len(legends), height_ratios=[HEATMAP_HEIGHT * rows, *heights]
-    )
+        1 + len(legends), height_ratios=[HEATMAP_HEIGHT * rows, *heights], squeeze=False
+    ).flat
     parts = top.subfigures(rows, min(len(overviews), 2), squeeze=False)
     for part, (name, overview) in zip(parts.flat, overviews.items()):
         _draw_heatmap(part, overview, {**groupings, "cluster": overview.cluster.astype(int)}, name)
