@@ -4,6 +4,7 @@ Heavy libraries are imported late, so that `--help` answers at once.
 """
 
 import inspect
+import multiprocessing
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -113,7 +114,8 @@ def run_numbered_job(tasks: Sequence[tuple[Any, ...]], number: int, coordinator:
     from simstudy.study.parallel import serve
     from simstudy.study.sweeps import run_job
 
-    serve(coordinator)
+    if multiprocessing.parent_process():
+        serve(coordinator)
     warn(f"Job {number + 1} of {len(tasks)}")
     run_job(*tasks[number])
 

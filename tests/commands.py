@@ -52,6 +52,6 @@ def finish(process):
 def dask_cluster(**options):
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(
-        host="127.0.0.1", threads_per_worker=1, dashboard_address=None, **options
+        host="127.0.0.1", threads_per_worker=1, dashboard_address="127.0.0.1:0", **options
     ) as cluster:
         yield cluster, ("parallel=dask", f"parallel.address={cluster.scheduler_address}")

@@ -8,7 +8,6 @@ import numpy as np
 
 from simstudy.core.errors import InputError
 from simstudy.models import ModelLike, simulate
-from simstudy.models.bounds import with_notes
 from simstudy.trees.forest import Forest
 
 Item = TypeVar("Item")
@@ -43,5 +42,5 @@ def mixed_trees(rng: np.random.Generator, models: Mapping[str, ModelLike], size:
     They are shuffled, so that no method can gain from breaking ties by position.
     """
     drawn = [simulate(model, size, int(rng.integers(2**63))) for model in models.values()]
-    trees = with_notes(Forest.join(drawn), model=np.repeat(list(models), size))
+    trees = Forest.join(drawn).with_notes(model=np.repeat(list(models), size))
     return trees[rng.permutation(len(trees))]

@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.core import limits
 from simstudy.core.errors import InputError, check_choice, check_number
 from simstudy.models.base import Model, Shorthand, check_tips, settle
-from simstudy.models.bounds import check_bounds, narrow, range_in_words, with_notes
+from simstudy.models.bounds import check_bounds, narrow, range_in_words
 from simstudy.models.combs import forest_from_ages
 from simstudy.models.extinct import Clocks, add_extinct_lineages
 from simstudy.models.rates import MassExtinction, Rate, check_mass_extinctions, check_rate
@@ -129,7 +129,7 @@ class BirthDeath(Model):
         tips = np.full(len(streams), self.tips) if self.tips else self._tip_law.draw(streams)
         trees = forest_from_ages(tips, self._ages(tips, streams), stem=self._keeps_stem)
         if self._is_bounded:
-            trees = with_notes(trees, discarded=self._tip_law.draw_discards(streams))
+            trees = trees.with_notes(discarded=self._tip_law.draw_discards(streams))
         if self._has_extinct_tips:
             stem = self.start == "stem"
             trees = add_extinct_lineages(trees, self._clocks, streams, self.expected_tips, stem)

@@ -105,10 +105,4 @@ class Bounded(Model):
                 f"{range_in_words(least, most)} took over",
             )
         forest = Forest.of(kept[position] for position in range(len(streams)))
-        return with_notes(forest, discarded=discarded)
-
-
-def with_notes(forest: Forest, **notes: Any) -> Forest:
-    """The same trees with more notes."""
-    arrays = forest.offsets, forest.parent, forest.length
-    return Forest(*arrays, forest.packed_labels, forest.has_lengths, {**forest.notes, **notes})
+        return forest.with_notes(discarded=discarded)

@@ -11,7 +11,6 @@ from simstudy.core import limits
 from simstudy.core.errors import InputError, LimitError, check_choice, check_integer, check_number
 from simstudy.models.base import Model, ModelLike, as_model, settle
 from simstudy.models.birth_death import BirthDeath, Yule
-from simstudy.models.bounds import with_notes
 from simstudy.models.patterns import PATTERNS, pattern
 from simstudy.models.rates import listed
 from simstudy.models.streams import Streams
@@ -86,7 +85,7 @@ class Grafted(Model):
             trees.append(self._shifted(self._usable(bases[position], own), rng, own.fork(0)))
         counts = np.array([len(tree.notes["shifts"]) for tree in trees])
         discards = {name: notes for name, notes in bases.notes.items() if name == "discarded"}
-        return with_notes(Forest.of(trees), n_shifts=counts, **discards)
+        return Forest.of(trees).with_notes(n_shifts=counts, **discards)
 
     def _usable(self, base: Tree, streams: Streams) -> Tree:
         """The base tree, or the next one that has a node to graft on."""

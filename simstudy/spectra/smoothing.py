@@ -150,7 +150,8 @@ def gridded_peak(values: np.ndarray, weights: np.ndarray, bandwidth: float) -> f
     _, height, area = _highest_on_grid(values, weights, bandwidth, step)
     for index in range(values.size):
         for distance in (values[index] - low, high - values[index]):
-            if distance < REACH * bandwidth:
-                outside = math.erfc(distance / bandwidth / math.sqrt(2))
-                area -= weights[index] * bandwidth * math.sqrt(math.pi / 2) * outside
+            # The trapezoid rule leaves out the points past each end, and half of the end itself.
+            for point in range(math.ceil((REACH * bandwidth - distance) / step)):
+                share = weights[index] * (step if point else step / 2)
+                area -= share * bell((distance + point * step) / bandwidth)
     return height / area

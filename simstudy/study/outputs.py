@@ -44,11 +44,11 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write a table in which text stays text, also for a spreadsheet."""
     table = table.reset_index(drop=not any(table.index.names))
     for name in table.select_dtypes(exclude=["number", "bool"]):
-        table[name] = table[name].map(_as_text)
-    write_text(table.rename(columns=_as_text).to_csv(index=False, lineterminator="\n"), path)
+        table[name] = table[name].map(as_text)
+    write_text(table.rename(columns=as_text).to_csv(index=False, lineterminator="\n"), path)
 
 
-def _as_text(cell: Any) -> Any:
+def as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
 
 

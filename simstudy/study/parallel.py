@@ -121,8 +121,9 @@ def serve(coordinator: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
-    if os.getppid() == coordinator:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Only there does a process learn of its parent's end by getting another.
+    if os.name == "posix":
         threading.Thread(target=end_with_coordinator, daemon=True).start()
 
 

@@ -1,7 +1,7 @@
 """A sweep: one run for each combination of values, joined into one dataset."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import asdict, dataclass
 from functools import reduce
 from itertools import product
@@ -16,7 +16,7 @@ from simstudy.core.errors import SimstudyError, error_text
 from simstudy.core.files import write_text
 from simstudy.study.experiment import run_config
 from simstudy.study.folders import claimed
-from simstudy.study.outputs import SUMMARY, write_csv
+from simstudy.study.outputs import SUMMARY, as_text
 from simstudy.study.parallel import Workers
 from simstudy.study.results import RESULTS, open_run, provenance, save_results
 from simstudy.study.tables import Table, lay_out
@@ -86,10 +86,7 @@ class Sweep:
                 "job_attributes", (), json.dumps(run.attrs, default=lambda each: each.tolist())
             )
         taken = {name for run in runs for name in (*run.variables, *run.dims)}
-        axes = {
-            ("swept_" if key in taken else "") + key.replace("/", "."): labels
-            for key, labels in self.axes.items()
-        }
+        axes = {_dimension(key, taken): labels for key, labels in self.axes.items()}
         inputs = dict(
             file for run in runs for file in json.loads(run.attrs.get("inputs", "{}")).items()
         )
@@ -101,16 +98,20 @@ class Sweep:
         summaries = []
         for label, job in zip(self.labels(), self.folders(folder)):
             if not _error(job):
-                summary = pd.read_csv(
-                    job / SUMMARY,
-                    keep_default_na=False,
-                    na_values=[""],
-                    float_precision="round_trip",
-                )
-                swept = pd.DataFrame(label, summary.index)
-                summaries.append(swept.join(summary, rsuffix="_in_job"))
+                # As text, the cells pass through unchanged.
+                summary = pd.read_csv(job / SUMMARY, dtype=str, na_filter=False)
+                swept = {
+                    _dimension(key, summary.columns): as_text(value) for key, value in label.items()
+                }
+                summaries.append(pd.DataFrame(swept, summary.index).join(summary))
         if summaries:
-            write_csv(pd.concat(summaries, ignore_index=True), folder / SUMMARY)
+            write_text(
+                pd.concat(summaries).to_csv(index=False, lineterminator="\n"), folder / SUMMARY
+            )
+
+
+def _dimension(key: str, taken: Container[object]) -> str:
+    return ("swept_" if key in taken else "") + key.replace("/", ".")
 
 
 def _common(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:

@@ -115,6 +115,11 @@ class Forest(Sequence[Tree]):
         inner_nodes = np.add.reduceat(inner, self.offsets[:-1], dtype=np.int64)
         return read_only(self.n_nodes - inner_nodes, np.int64)
 
+    def with_notes(self, **notes: Any) -> "Forest":
+        """The same trees with more notes, each with one value per tree."""
+        arrays = self.offsets, self.parent, self.length
+        return Forest(*arrays, self.packed_labels, self.has_lengths, {**self.notes, **notes})
+
     def digest(self) -> str:
         """A hash of the shapes and lengths."""
         digest = hashlib.sha256(self.parent.data)
