@@ -1,5 +1,6 @@
 """joblib's Dask backend, connected to a scheduler."""
 
+import logging
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
@@ -34,10 +35,13 @@ def connected(address: str) -> Iterator[None]:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise SimstudyError(f"No Dask scheduler answers at {address}: {error}") from None
-    with (
-        client,
-        joblib.parallel_config(
-            _Backend(client=client, wait_for_workers_timeout=WORKER_SECONDS), n_jobs=-1
-        ),
-    ):
-        yield
+    try:
+        backend = _Backend(client=client, wait_for_workers_timeout=WORKER_SECONDS)
+        with joblib.parallel_config(backend, n_jobs=-1):
+            yield
+    finally:
+        # Closing logs a traceback for each transfer that an interrupted run left under way.
+        disabled = logging.root.manager.disable
+        logging.disable(logging.ERROR)
+        client.close()
+        logging.disable(disabled)
