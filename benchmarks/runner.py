@@ -20,7 +20,7 @@ with thread_limit(1):
         ss.statistics(trees, {names})
 """
 # About a minute of work for one core.
-MINUTE = {"tips": 300, "count": 40_000, "names": ["gamma", "colless", "distance_spectrum"]}
+MINUTE = {"tips": 300, "count": 56_000, "names": ["gamma", "colless", "distance_spectrum"]}
 MILLION = {"tips": 100, "count": 1_000_000, "names": ["gamma", "colless", "cherries", "sackin"]}
 
 

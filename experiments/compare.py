@@ -6,6 +6,7 @@ host, the clusters are shuffled to test whether the groups fall into them by cha
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from simstudy import compare, stats
 from simstudy.compare.distance_table import distance_label
 from simstudy.compare.groups import groupings, origins_of
 from simstudy.compare.overview import overview
-from simstudy.compare.pairwise import named_distances
+from simstudy.compare.pairwise import Measure, named_distances
 from simstudy.core import limits
 from simstudy.core.errors import InputError, check_choice, check_integer
 from simstudy.core.files import PathLike
@@ -26,7 +27,9 @@ from simstudy.plots.comparisons import box_grid, cluster_color, statistic_label
 from simstudy.plots.heatmap import heatmap_figure
 from simstudy.spectra import profiles, reusing_spectra
 from simstudy.study import Runner, TreeFiles, performance, read_tree_files
+from simstudy.study.failures import refuse_total_failure
 from simstudy.study.tree_files import pooled
+from simstudy.trees import Forest
 
 FEWEST_TREES = 3
 PICTURED_PER_CLUSTER = 15
@@ -47,6 +50,18 @@ def group_tests(
         for each in groups.values()
     ]
     return pd.DataFrame(tests, pd.Index(list(groups), object, name="grouping")).to_xarray()
+
+
+def clustered(
+    trees: Forest,
+    distance: Measure,
+    labels: Sequence[str],
+    groups: Mapping[str, np.ndarray],
+    permutations: int,
+    **settings: Any,
+) -> xr.Dataset:
+    found = overview(distance(trees, labels=labels), **settings)
+    return found.merge(group_tests(groups, found.cluster, permutations, settings["seed"]))
 
 
 def examples(clusters: np.ndarray) -> np.ndarray:
@@ -86,22 +101,28 @@ def measure(
     groups = groupings(origins, metadata, group_by, name_fields, separator)
     labels = [origin.label for origin in origins]
 
+    settings = {
+        "k": k,
+        "method": clustering,
+        "max_k": max_k,
+        "bootstraps": bootstraps,
+        "seed": run.seed,
+    }
+    clusterer = partial(
+        clustered, labels=labels, groups=groups, permutations=permutations, **settings
+    )
+    rivals = {name: partial(clusterer, distance=each) for name, each in distances.items()}
     with reusing_spectra():
-        found = [
-            overview(distance(forest, labels=labels), k, clustering, max_k, bootstraps, run.seed)
-            for distance in distances.values()
-        ]
+        results = run([forest], methods=rivals, title="Clustering").isel(replicate=0, drop=True)
         summaries = stats.statistics(forest, statistics).reset_coords(drop=True)
-    found = [
-        each.merge(group_tests(groups, each.cluster, permutations, run.seed)) for each in found
-    ]
-    results = xr.concat(found, "method_name", data_vars="all", join="outer")
-    pictured = np.unique(np.concatenate([examples(each.cluster.values) for each in found]))
+    # The figures set the distances side by side, so none can be left out.
+    refuse_total_failure(run.failures, None)
+    pictured = np.unique(np.concatenate([examples(each) for each in results.cluster.values]))
     return results.assign(
         group=(("grouping", "tree"), np.array([*groups.values()], object).reshape(-1, len(forest))),
         value=summaries.to_dataarray("statistic"),
         profile=profiles(forest[pictured]).reset_coords(drop=True).rename(tree="pictured"),
-    ).assign_coords({**coords, "method_name": list(distances), "pictured": pictured})
+    ).assign_coords({**coords, "pictured": pictured})
 
 
 def _clusters(results: xr.Dataset) -> xr.DataArray:

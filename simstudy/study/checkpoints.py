@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,13 @@ from simstudy.study.tables import Table
 
 CHECKPOINTS = "checkpoints.sqlite"
 SCHEMA = (
-    "blocks (key TEXT, start INTEGER, stop INTEGER, content BLOB, PRIMARY KEY (key, start))",
+    "blocks (key TEXT, start INT, stop INT, at INT, content BLOB, PRIMARY KEY (key, start, at))",
     "inputs (key TEXT, path TEXT, hash TEXT, PRIMARY KEY (key, path, hash))",
     "notes (name TEXT PRIMARY KEY, content TEXT)",
 )
+
+# SQLite holds at most a gigabyte in one cell.
+PIECE_BYTES = 1 << 26
 
 Statement = tuple[str, tuple[Any, ...]]
 
@@ -41,8 +45,12 @@ class Checkpoints:
         span = replicates.start, replicates.stop
         self._run(
             *(
-                ("INSERT INTO blocks VALUES (?, ?, ?, ?)", (key, *span, tables[key]))
-                for key in tables
+                (
+                    "INSERT INTO blocks VALUES (?, ?, ?, ?, ?)",
+                    (key, *span, at, memoryview(table)[at : at + PIECE_BYTES]),
+                )
+                for key, table in tables.items()
+                for at in range(0, len(table), PIECE_BYTES)
             ),
             *(
                 ("INSERT OR IGNORE INTO inputs VALUES (?, ?, ?)", (key, *file))
@@ -62,11 +70,13 @@ class Checkpoints:
 
     def load(self, key: str, replicates: int) -> list[tuple[int, Table, int]]:
         """The start, table and stop of each block, cut off at this many replicates."""
-        query = "SELECT start, content, stop FROM blocks WHERE key = ? AND start < ? ORDER BY start"
-        return [
-            (start, Table.from_bytes(content).rows(replicates - start), min(stop, replicates))
-            for start, content, stop in self._run((query, (key, replicates)))
-        ]
+        query = "SELECT start, stop, content FROM blocks WHERE key = ? AND start < ?"
+        rows = self._run((f"{query} ORDER BY start, at", (key, replicates)))
+        blocks = []
+        for (start, stop), pieces in groupby(rows, lambda row: row[:2]):
+            table = Table.from_bytes(b"".join(content for *_, content in pieces))
+            blocks.append((start, table.rows(replicates - start), min(stop, replicates)))
+        return blocks
 
     def forget(self, key: str) -> None:
         self._run(*((f"DELETE FROM {name} WHERE key = ?", (key,)) for name in ("blocks", "inputs")))

@@ -118,7 +118,7 @@ class Table:
             if isinstance(content, list):
                 array = np.array(content, object)
             else:
-                array = np.frombuffer(stored, content, math.prod(shape), at)
+                array = np.frombuffer(stored, content, math.prod(shape), at).copy()
                 at += array.nbytes
             arrays.append(array.reshape(shape))
         keys = [Column(name, tuple(dims), is_text) for name, dims, is_text in columns]
@@ -152,6 +152,7 @@ def concatenate(parts: Sequence[tuple[int, Table]], dim: str, size: int) -> Tabl
     joined = Table(labels={name: _union(tables, name) for name in dims})
     pieces: dict[Column, list[tuple[tuple[Any, ...], np.ndarray]]] = {}
     shapes: dict[str, int] = {name: labels.size for name, labels in joined.labels.items()}
+    was_moved = False
     for start, table in parts:
         joined.attrs |= table.attrs
         moved = {
@@ -159,6 +160,7 @@ def concatenate(parts: Sequence[tuple[int, Table]], dim: str, size: int) -> Tabl
             for name, labels in table.labels.items()
             if name != dim and not np.array_equal(labels, joined.labels[name])
         }
+        was_moved |= bool(moved)
         for column, array in table.arrays.items():
             place: tuple[Any, ...] = tuple(map(slice, array.shape[1:]))
             if moved.keys() & column.dims:
@@ -171,6 +173,9 @@ def concatenate(parts: Sequence[tuple[int, Table]], dim: str, size: int) -> Tabl
                 shapes[name] = max(shapes.get(name, 0), length)
     for column, placed in pieces.items():
         shape = (size, *(shapes[name] for name in column.dims[1:]))
+        if len(placed) == 1 and placed[0][1].shape == shape and not was_moved:
+            joined.arrays[column] = placed[0][1]
+            continue
         dtype = np.result_type(*{array.dtype for _, array in placed})
         if sum(array.size for _, array in placed) == math.prod(shape):
             whole = np.empty(shape, dtype)

@@ -10,7 +10,7 @@ import xarray as xr
 from scipy import stats
 
 import simstudy as ss
-from simstudy.study import Batched, StudyError, blocks
+from simstudy.study import Batched, StudyError, blocks, checkpoints
 
 YULE = ss.Yule(speciation=1, tips=12)
 BIRTH_DEATH = ss.BirthDeath(speciation=0.2, extinction=0.05, age=12)
@@ -61,6 +61,7 @@ def test_workers_and_block_sizes_change_nothing(monkeypatch):
     serial = study(jobs=1)
     xr.testing.assert_identical(study(jobs=2), serial)
     monkeypatch.setattr(blocks, "FASTEST_GROWTH", 1)
+    monkeypatch.setattr(checkpoints, "PIECE_BYTES", 100)
     xr.testing.assert_identical(study(jobs=1), serial)
     assert not study(jobs=1, seed=2).equals(serial)
 
