@@ -24,7 +24,7 @@ NAMES = [
 HEAD = """\
 # Benchmarks
 
-This page is the output of one command, which takes about 20 minutes:
+This page is the output of one command, which takes about 15 minutes:
 
 ```text
 uv run --group benchmark python -m benchmarks > docs/benchmarks.md

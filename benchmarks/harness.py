@@ -73,7 +73,9 @@ def command(arguments: Sequence[str], **environment: str) -> tuple[float, float]
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+    if seconds < 0.9995:
+        return f"{seconds * 1e3:.3g} ms"
+    return f"{seconds:.3g} s" if seconds < 999.5 else f"{round(seconds, -1):,.0f} s"
 
 
 def speedup(case: str, ours: float, baseline: float, target: float) -> Row:

@@ -1,4 +1,7 @@
-"""Tree statistics, per tree on one core, beside one dense `eigvalsh` of order 2n - 1."""
+"""Tree statistics, per tree on one core, beside one dense `eigvalsh` of order 2n - 1.
+
+Each call also has a fixed cost, much of it for building the Dataset, so pass many trees at once.
+"""
 
 from collections.abc import Iterator
 from functools import partial
