@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 
 from simstudy.core import limits
-from simstudy.core.errors import InputError, check_integer
+from simstudy.core.errors import InputError, LimitError, check_integer
 from simstudy.models.base import Model, ModelLike, as_model, check_tips, settle
 from simstudy.models.streams import Streams
 from simstudy.trees.forest import Forest
 from simstudy.trees.tree import Tree
+
+# After this many draws, a bound that lies these factors beyond every size seen is out of reach.
+# Sizes spread further downwards than upwards.
+TRIAL_DRAWS, FAR_ABOVE, FAR_BELOW = 30, 10, 100
 
 
 def with_tip_bounds(
@@ -89,7 +93,7 @@ class Bounded(Model):
         kept: dict[int, Tree] = {}
         discarded = np.zeros(len(streams), np.int64)
         waiting = np.arange(len(streams))
-        drawn = drawn_tips = 0
+        sizes: list[int] = []
         for attempt in count():
             trees = source.draw(streams.fork(attempt, waiting))
             fits = (least <= trees.n_tips) & (trees.n_tips <= most)
@@ -98,11 +102,18 @@ class Bounded(Model):
             waiting = waiting[~fits]
             if not waiting.size:
                 break
-            drawn, drawn_tips = drawn + len(trees), drawn_tips + trees.n_tips.sum()
-            limits.REDRAWS.check(
-                drawn / (len(kept) + 1),
-                f"The model's trees average {drawn_tips / drawn:,.0f} tips, and finding one of "
-                f"{range_in_words(least, most)} took over",
-            )
+            sizes += trees.n_tips.tolist()
+            _refuse_if_hopeless(sizes, len(kept), least, most)
         forest = Forest.of(kept[position] for position in range(len(streams)))
         return forest.with_notes(discarded=discarded)
+
+
+def _refuse_if_hopeless(sizes: list[int], kept: int, least: int, most: float) -> None:
+    """Stop after too many draws in vain, or sooner if the bounds lie far from every size seen."""
+    seen = f"The model's trees average {sum(sizes) / len(sizes):,.0f} tips, and finding one of"
+    wanted = range_in_words(least, most)
+    limits.REDRAWS.check(len(sizes) / (kept + 1), f"{seen} {wanted} took over")
+    if len(sizes) >= TRIAL_DRAWS and (
+        least > FAR_ABOVE * max(sizes) or most < min(sizes) / FAR_BELOW
+    ):
+        raise LimitError(f"{seen} {wanted} is hopeless. {limits.REDRAWS.remedy}")

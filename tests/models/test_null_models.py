@@ -95,3 +95,15 @@ def test_a_large_lopsided_tree(model):
 def test_a_bad_parameter_is_refused(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+def test_hopeless_bounds_on_an_unknown_law_are_refused_after_few_draws():
+    drawn = []
+
+    def model(rng):
+        drawn.append(int(rng.integers(5, 20)))
+        return ss.Tree.from_arrays([-1] + [0] * drawn[-1])
+
+    with pytest.raises(ss.SimstudyError, match=r"average 1\d tips.*hopeless"):
+        ss.simulate(ss.models.with_tip_bounds(model, min_tips=10_000))
+    assert len(drawn) == 30
