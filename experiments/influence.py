@@ -54,6 +54,7 @@ def measure(
         data, truth = simulated(tips, length, tree_length, planted, run.seed)
     else:
         data, truth = sites.read_alignment(alignment), xr.Dataset()
+    data.check_every_sequence_has_data()
 
     each = sites.checkpointed(run)
     influence = sites.site_influence(

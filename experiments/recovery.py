@@ -9,12 +9,14 @@ shows what can be achieved without looking at the tree.
 import dataclasses
 from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
+from simstudy.compare.designs import chosen
 from simstudy.core.errors import InputError, check_integer
 from simstudy.models import Grafted, simulate
 from simstudy.plots import shifts_recovery as plots
@@ -54,12 +56,13 @@ def constant_guess(tree: Tree, shifts: int) -> int:
 
 def measure(
     run: Runner,
-    models: Mapping[str, Grafted],
+    models: Mapping[str, Any],
     methods: Mapping[str, Choice | None],
     replicates: int = 200,
     max_shifts: int = 10,
 ) -> xr.Dataset:
     check_integer("max_shifts", max_shifts)
+    models = chosen("models", models)
     for name, model in models.items():
         if not isinstance(model, Grafted):
             raise InputError(f"models.{name} must be a Grafted model, whose trees hold the truth.")

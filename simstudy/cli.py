@@ -4,6 +4,7 @@ import argparse
 import glob
 import math
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -152,7 +153,7 @@ def _all_figures(words: list[str], options: argparse.Namespace) -> None:
 def _sweep(overrides: list[Override], config_dir: Path | None) -> None:
     from simstudy.study.sweeps import Sweep
 
-    choices = {each.key_or_group: _choices(each) for each in overrides}
+    choices = {_key(each).removeprefix("model@"): _choices(each) for each in overrides}
     axes = {
         key: [label for _, label in values] for key, values in choices.items() if len(values) > 1
     }
@@ -227,6 +228,9 @@ def _parse_word(word: str) -> Override:
     """Parse an override, quoting for Hydra what can only be a file name or other text."""
     key, _, value = word.partition("=")
     spellings = [word]
+    if re.fullmatch(r"\+?models\.\w+=(?!null$)[\w,]+", word):
+        # A model's name stands for its config, as in model=NAME.
+        spellings = [word.replace("models.", "model@models.", 1)]
     if value and value != "null" and not value.startswith(("'", '"')):
         is_list = value.startswith("[") and value.endswith("]")
         items = (value[1:-1] if is_list else value).split(",")
@@ -242,6 +246,10 @@ def _parse_word(word: str) -> Override:
             continue
         return override
     raise InputError(f"{word!r} is not understood. {QUOTING}")
+
+
+def _key(override: Override) -> str:
+    return override.get_key_element().lstrip("+~")
 
 
 def _quote(text: str) -> str:
@@ -330,9 +338,17 @@ def _explained(overrides: list[Override], compose: Callable[..., DictConfig]) ->
 def _check_keys(overrides: list[Override], compose: Callable[..., DictConfig]) -> None:
     experiment = [each for each in overrides if each.key_or_group == "experiment"]
     groups = compose([each.input_line for each in experiment]).hydra.runtime.choices
-    config = compose([each.input_line for each in overrides if each.key_or_group in groups])
+    config = compose(
+        [each.input_line for each in overrides if _key(each) in groups or each.package]
+    )
     for each in overrides:
-        if each.key_or_group not in groups and not (each.is_add() or each.is_force_add()):
+        if _key(each) not in groups and not (each.is_add() or each.is_force_add()):
+            if each.key_or_group == "model" and "models" in config:
+                raise InputError(
+                    f"This study has the models {', '.join(config.models)}. Replace one with "
+                    "models.KEY=NAME, add one with +models.KEY=NAME, or drop one with "
+                    "models.KEY=null."
+                )
             node, prefix = config, ""
             for name in each.key_or_group.split("."):
                 if isinstance(node, DictConfig):

@@ -41,7 +41,7 @@ Examples
 Studies (experiment=NAME)
 {experiment}
 
-Models (model=NAME, with parameters such as model.speciation=0.3)
+Models (model=NAME model.speciation=0.3; in a study of several, +models.KEY=NAME)
 {model}
 
 Keys of every study

@@ -43,6 +43,7 @@ class Distance:
         compute: gives the square matrix of a forest. Its further parameters are the options.
         requires: what every tree must meet.
         depends_on_set: whether a pair's distance changes with the other trees.
+        accuracy: a smaller distance is numerical noise, and becomes 0, which no cluster parts.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Distance:
     compute: Callable[..., np.ndarray]
     requires: tuple[Requirement, ...] = ()
     depends_on_set: bool = False
+    accuracy: float = 0.0
 
     @property
     def options(self) -> list[str]:
@@ -122,6 +124,7 @@ _DECLARED = (
         "sqrt(ln 2) = 0.833.",
         partial(_between_profiles, normalized=False),
         _SPECTRUM,
+        accuracy=1e-6,
     ),
     Distance(
         "normalized_spectral",
@@ -129,6 +132,7 @@ _DECLARED = (
         "The same for the normalised spectrum, which has no unit of length.",
         partial(_between_profiles, normalized=True),
         _SPECTRUM,
+        accuracy=1e-6,
     ),
     Distance(
         "size_free",
@@ -136,6 +140,7 @@ _DECLARED = (
         "The same for the eigenvalues divided by the tree's node count.",
         partial(_between_profiles, normalized=False, per_node=True),
         _SPECTRUM,
+        accuracy=1e-6,
     ),
     Distance(
         "spectral_components",
@@ -178,6 +183,7 @@ _DECLARED = (
         "count of 1 (Janzen et al. 2015).",
         partial(_between_ages, relative=True),
         (TIMES, at_least(2), ULTRAMETRIC, FORWARD, AGED),
+        accuracy=1e-12,
     ),
     Distance(
         "tips",

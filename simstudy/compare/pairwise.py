@@ -114,7 +114,10 @@ def _matrix(forest: Forest, declared: Distance, options: dict[str, Any]) -> np.n
         return np.zeros((0, 0))
     with np.errstate(all="ignore"):
         refuse(objections(Block(forest), declared.requires))
-    return declared.compute(forest, **options)
+    matrix = declared.compute(forest, **options)
+    for row in matrix:
+        row[row < declared.accuracy] = 0
+    return matrix
 
 
 def _place(forest: Forest, position: int) -> str:

@@ -18,12 +18,14 @@ from simstudy.shifts.eigengap import Eigengap
 from simstudy.shifts.medusa import Medusa
 from simstudy.shifts.result import Shifts
 from simstudy.trees.forest import Trees, as_forest
-from simstudy.trees.traversal import ULTRAMETRIC_TOLERANCE
+from simstudy.trees.traversal import ULTRAMETRIC_TOLERANCE, clade_sizes, tip_counts
 from simstudy.trees.tree import Tree
 
 Method: TypeAlias = str | Callable[..., Any]
 
 LEAST_TIPS = 3
+# A clade shorter in all than this share of the mean edge has no length.
+NO_LENGTH = 1e-6
 
 
 class UnreliableResultWarning(UserWarning):
@@ -63,6 +65,20 @@ class Declaration:
                 f"{np.ptp(tips):.3g}, which is {100 * tree.height_spread:.3g}% of the tree's "
                 f"height ({100 * ULTRAMETRIC_TOLERANCE:g}% is allowed for rounding). Date the "
                 "tree, drop its extinct tips, or use the method eigengap."
+            )
+        if self.ultrametric:
+            self._check_clades_have_length(tree)
+
+    def _check_clades_have_length(self, tree: Tree) -> None:
+        """Splits that take no time have an infinite rate, which would always count as a shift."""
+        ends = np.arange(tree.n_nodes) + clade_sizes(tree.parent)
+        passed = np.cumsum(np.append(0, np.abs(tree.length[1:])))
+        is_flat = passed[ends - 1] - passed <= NO_LENGTH * passed[-1] / tree.n_nodes
+        for top in np.flatnonzero(is_flat & (tip_counts(tree.parent) > 2))[:1]:
+            tips = [tree.labels[node] for node in range(top, ends[top]) if tree.is_tip[node]]
+            raise InputError(
+                f"{self.name} cannot use a clade without length, and the {len(tips)} tips from "
+                f"{tips[0]!r} to {tips[-1]!r} form one. Keep one of them, with `prune`."
             )
 
 

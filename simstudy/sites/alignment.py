@@ -113,6 +113,14 @@ class Alignment:
         common = sum((states == state).sum(axis=0) > 1 for state in UNAMBIGUOUS)
         return np.greater(common, 1)[self.patterns.of_site]
 
+    def check_every_sequence_has_data(self) -> None:
+        """A sequence without data sits anywhere, and a bootstrap would support its first place."""
+        for row in np.flatnonzero((self.patterns.states == MISSING).all(axis=1))[:1]:
+            raise InputError(
+                f"The sequence {self.names[row]!r} has only gaps and missing data, so its place "
+                "in the tree can have no support. Remove it."
+            )
+
     def digest(self) -> str:
         """A hash of the names and sequences."""
         return hashlib.sha256(repr(self.names).encode() + self.letters.tobytes()).hexdigest()

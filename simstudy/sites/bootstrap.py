@@ -42,6 +42,7 @@ def bootstrap_support(
     problem = Problem.of(as_alignment(alignment), model, frequencies)
     names = problem.alignment.names
     unrooted = Unrooted.from_tree(one_tree(tree), names)
+    problem.alignment.check_every_sequence_has_data()
     resampled = partial(_resampled_tree, problem, stream_key(seed, "bootstrap"))
     counts: Counter[int] = Counter()
     for found in each(resampled, range(replicates), "Bootstrap"):

@@ -1,6 +1,7 @@
 """Read alignments through DendroPy, and write them as FASTA."""
 
 import gzip
+import os
 import re
 import string
 from collections import Counter
@@ -35,7 +36,11 @@ class Reading(NamedTuple):
 
 
 def as_alignment(alignment: Alignment | PathLike) -> Alignment:
-    return alignment if isinstance(alignment, Alignment) else read_alignment(alignment)
+    if isinstance(alignment, Alignment):
+        return alignment
+    if not isinstance(alignment, str | os.PathLike):
+        raise InputError("Give an alignment as a file's path, or by Alignment.from_sequences.")
+    return read_alignment(alignment)
 
 
 def read_alignment(path: PathLike) -> Alignment:

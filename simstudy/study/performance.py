@@ -111,6 +111,7 @@ def formatted(result: xr.Dataset, spec: str = ".3g") -> xr.DataArray:
     def text(estimate: float, mcse: float) -> str:
         if np.isnan(estimate):
             return "undefined"
+        mcse = 0.0 if mcse < 1e-12 * abs(estimate) else mcse
         return f"{estimate:{spec}}" + ("" if np.isnan(mcse) else f" ± {mcse:{spec}}")
 
     texts = np.vectorize(text, otypes=[object])(result.estimate.values, result.mcse.values)

@@ -139,3 +139,10 @@ def test_labels_of_the_distances_are_kept():
 def test_bad_input_is_refused(matrix, options, message):
     with pytest.raises(InputError, match=message):
         ss.cluster(matrix, **options)
+
+
+@pytest.mark.parametrize("method", ["nltt", "normalized_spectral"])
+def test_rescaled_copies_are_not_parted_by_round_off(method):
+    tree = ss.simulate(ss.Yule(tips=40), seed=1)[0]
+    copies = [ss.Tree(tree.parent, tree.length * unit) for unit in (1, 3, 0.001, 7e4)]
+    assert ss.cluster(ss.distances(copies, method)).k == 1

@@ -148,3 +148,10 @@ def test_options_restrict_the_search():
 def test_tiny_trees_end_with_a_defined_aicc(model, tips):
     for tree in ss.simulate(ss.Yule(speciation=1, tips=tips), 10, seed=tips):
         assert np.isfinite(ss.detect_shifts(tree, model=model).evidence.step_aicc).all()
+
+
+@pytest.mark.parametrize("method", ["medusa", "bamm"])
+def test_identical_samples_are_not_taken_for_a_shift(method):
+    tree = ss.Tree.from_newick("(((a:0,b:0):0,c:0):2,(d:1,e:1):1);")
+    with pytest.raises(ss.SimstudyError, match="3 tips from 'a' to 'c'"):
+        ss.detect_shifts(tree, method)

@@ -171,3 +171,10 @@ def test_recovery_measures():
     assert outranked(scores, planted, scores >= 0)[:3].values.tolist() == [1, 0.625, 0.25]
     assert outranked(scores, planted, scores > 0)[:3].values.tolist() == [1, 0.25, 0]
     assert in_top(scores, planted)[:3].values.tolist() == [1, 0, 0]
+
+
+def test_a_sequence_without_data_gets_no_support():
+    rows = {"a": "ACGT", "b": "ACGA", "c": "AGGA", "empty": "--N?"}
+    tree = ss.Tree.from_newick("((a:1,b:1):1,c:1,empty:1);")
+    with pytest.raises(ss.SimstudyError, match="'empty' has only gaps"):
+        ss.sites.bootstrap_support(ss.sites.Alignment.from_sequences(rows), tree)
