@@ -101,7 +101,7 @@ def measure(
     groups = groupings(origins, metadata, group_by, name_fields, separator)
     labels = [origin.label for origin in origins]
 
-    settings = {
+    settings: dict[str, Any] = {
         "k": k,
         "method": clustering,
         "max_k": max_k,

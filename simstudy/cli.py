@@ -228,7 +228,7 @@ def _parse_word(word: str) -> Override:
     """Parse an override, quoting for Hydra what can only be a file name or other text."""
     key, _, value = word.partition("=")
     spellings = [word]
-    if re.fullmatch(r"\+?models\.\w+=(?!null$)[\w,]+", word):
+    if re.fullmatch(r"\+?models\.\w+=(?!null$)[a-z][\w,]*", word):
         # A model's name stands for its config, as in model=NAME.
         spellings = [word.replace("models.", "model@models.", 1)]
     if value and value != "null" and not value.startswith(("'", '"')):
