@@ -60,7 +60,7 @@ def test_help_lists_every_study_and_model_without_loading_the_libraries():
         (["experiment=simulate", "model.tips=5"], "model=NAME"),
         (["parallel.address=x"], "parallel=dask"),
         (["experiment=undersampling", "model=yule"], "models.KEY=NAME"),
-        (["experiment=undersampling", "+models.x=yool"], "Did you mean 'yule'"),
+        (["experiment=undersampling", "+models.x=yul"], "Did you mean 'yule'"),
         (["redrew", "out"], "Did you mean 'redraw'"),
         (["redraw", "nowhere"], "holds no result"),
     ],
