@@ -1,5 +1,6 @@
 """The entry point of the `simstudy` command."""
 
+import io
 import sys
 
 from simstudy import terminal
@@ -12,6 +13,9 @@ def main() -> int:
 
         cli.run(sys.argv[1:])
 
+    # A terminal that lacks "±" or a label's letters should still get its table.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     return terminal.exit_code(command)
 
 
