@@ -80,7 +80,9 @@ def _execute(
         def claim() -> Checkpoints:
             """The folder is made on first need, so a study that is refused leaves nothing."""
             if folder:
-                stack.enter_context(claimed(folder, [config]))
+                # The earlier result, which this reads, is no input of the study.
+                with watching():
+                    stack.enter_context(claimed(folder, [config]))
             checkpoints = stack.enter_context(closing(Checkpoints(folder)))
             checkpoints.note("attrs", provenance(config))
             return checkpoints
