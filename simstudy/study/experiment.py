@@ -18,7 +18,7 @@ from simstudy.core.description import describe
 from simstudy.core.errors import InputError, check_integer, check_number
 from simstudy.core.files import PathLike
 from simstudy.core.progress import DELAY_SECONDS
-from simstudy.core.threads import available_threads, thread_limit
+from simstudy.core.threads import thread_limit
 from simstudy.study.checkpoints import Checkpoints
 from simstudy.study.configuration import build, check_parameters, locate
 from simstudy.study.failures import refuse_total_failure
@@ -90,7 +90,7 @@ def _execute(
         run = Runner(config["seed"], claim, workers, 0 if folder else DELAY_SECONDS)
         results = None
         try:
-            with watching() as read, thread_limit(workers.jobs or available_threads()):
+            with watching() as read, thread_limit(workers.cores):
                 results = study.measure(run, **parameters)
             if not isinstance(results, xr.Dataset):
                 raise InputError(f"{config['study']}.measure must return an xarray Dataset.")

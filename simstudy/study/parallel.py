@@ -48,14 +48,18 @@ class Workers:
             raise InputError("parallel.address is set, which needs parallel=dask too.")
         self._busy_seconds = 0.0
 
+    @property
+    def cores(self) -> int:
+        """How many the study may use, as processes or as threads of this one."""
+        return self.jobs or available_threads()
+
     def run(
         self, schedule: Schedule, user_modules: Iterable[str]
     ) -> Generator[Outcome, None, None]:
         """Yield each block's outcome as it is finished."""
         blocks = schedule.blocks()
         while schedule.remaining and self._stays_here(schedule):
-            with thread_limit(self.jobs or available_threads()):
-                outcome = next(blocks).run()
+            outcome = next(blocks).run()
             self._busy_seconds += outcome.seconds
             schedule.record(outcome)
             yield outcome
@@ -81,7 +85,7 @@ class Workers:
         if self.backend == "dask":
             return False
         # A single replicate can still use every core, through threads.
-        if (self.jobs or available_threads()) == 1 or schedule.remaining == 1:
+        if self.cores == 1 or schedule.remaining == 1:
             return True
         ahead = schedule.remaining * schedule.latest_pace
         is_short = self._busy_seconds < STARTUP_SECONDS or 0 < ahead < 2 * STARTUP_SECONDS
@@ -105,7 +109,7 @@ class Workers:
             return connected(str(self.address))
         return joblib.parallel_config(
             "loky",
-            n_jobs=self.jobs or available_threads(),
+            n_jobs=self.cores,
             inner_max_num_threads=1,
             initializer=serve,
             initargs=(os.getpid(),),
@@ -122,7 +126,7 @@ def serve(coordinator: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Only there does a process learn of its parent's end by getting another.
+    # Only on POSIX does a process learn of its parent's end by getting another.
     if os.name == "posix":
         threading.Thread(target=end_with_coordinator, daemon=True).start()
 
