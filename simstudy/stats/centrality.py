@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 
 from simstudy import spectra
-from simstudy.core.errors import InputError, check_choice
+from simstudy.core.errors import check_choice
+from simstudy.spectra.whole import check_tree
 from simstudy.stats.block import Block, shared
 from simstudy.stats.declaration import NETWORK_PAPER, Family
 from simstudy.stats.normalization import Normalization, choose
@@ -137,8 +138,7 @@ def centralities(tree: Tree, weighted: bool = False) -> xr.Dataset:
         The three variables along `node`, in the order of `tree.parent`, with the coordinates
         `label` and `is_tip`. Closeness is NaN where the distances add up to zero or less.
     """
-    if not isinstance(tree, Tree):
-        raise InputError(f"centralities takes one Tree, not a {type(tree).__name__}.")
+    check_tree(tree)
     check_choice("weighted", weighted, (False, True))
     block = Block(as_forest(tree))
     values = {
